@@ -20,6 +20,7 @@ FAR_STEPS = 2 * MEAN_STEPS  # one spike lifts the running mean for only MEAN_STE
 class Verdict(StrEnum):
     LEARNING = "learning"
     SLOW = "slow"
+    DAMAGED = "damaged"
     COLLAPSED = "collapsed"
     DIVERGED = "diverged"
 

@@ -261,13 +261,17 @@ class Canvas:
         )
 
     def verdict(self, x: float, y: float, verdict: Verdict, colour: QColor) -> None:
-        """● learning, ○ slow, ▼ collapsed, × diverged: shape carries what colour alone must not."""
+        """Paint a verdict's sign, whose shape carries what colour alone must not."""
         radius = 0.36 * self.em
         if verdict is Verdict.DIVERGED:
             for tilt in (radius, -radius):
                 self.line(Style(colour, weight=0.9), (x - radius, y - tilt), (x + radius, y + tilt))
         elif verdict is Verdict.COLLAPSED:
             self.triangle(x, y, 1.3 * radius, colour)
+        elif verdict is Verdict.DAMAGED:
+            reach = 1.3 * radius
+            corners = [(x - reach, y), (x, y - reach), (x + reach, y), (x, y + reach)]
+            self.paint_with(colour).drawPolygon([QPointF(*corner) for corner in corners])
         else:
             fill = self.theme.paper if verdict is Verdict.SLOW else colour
             self.paint_with(fill, Style(colour, weight=0.5)).drawEllipse(

@@ -38,6 +38,7 @@ NORM_COLOUR = "#F2C80F"
 VERDICT_SIGNS = {
     Verdict.LEARNING: "●",
     Verdict.SLOW: "○",
+    Verdict.DAMAGED: "◆",
     Verdict.COLLAPSED: "▼",
     Verdict.DIVERGED: "×",
 }

@@ -33,6 +33,7 @@ BEST, WORST = (46, 150, 86), (246, 240, 200)
 OUTCOME_COLOURS = {
     Verdict.LEARNING: BEST,
     Verdict.SLOW: (228, 228, 228),
+    Verdict.DAMAGED: (203, 178, 222),
     Verdict.COLLAPSED: (138, 95, 168),
     Verdict.DIVERGED: (51, 32, 46),
 }
