@@ -28,6 +28,7 @@ from normlab.gui.panels.widgets import (
     row_of,
 )
 from normlab.gui.plots.sweep_slices import axes_on_show, plotted_axes
+from normlab.gui.state import steering
 from normlab.gui.state.studies import AnyStudy, format_duration
 from normlab.gui.state.workspace import Workspace
 
@@ -112,8 +113,8 @@ class GridForm(QWidget):
         workspace = self._workspace
         grid = grid_of(self._study.experiment())
         if key not in grid.axes:
-            if not workspace.set_axis(
-                key, starting_values(key, workspace.experiment.plans[0].settings)
+            if not steering.set_axis(
+                workspace, key, starting_values(key, workspace.experiment.plans[0].settings)
             ):
                 return
             workspace.look(y="" if key == "seed" else key)
@@ -137,7 +138,7 @@ class GridForm(QWidget):
         except InputError as error:
             self._workspace.notice.emit(str(error))
             return False
-        return self._workspace.set_axis(key, values)
+        return steering.set_axis(self._workspace, key, values)
 
     def refresh(self) -> None:
         view, workspace = self._workspace.data.view, self._workspace

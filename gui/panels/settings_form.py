@@ -43,6 +43,7 @@ from normlab.gui.panels.widgets import (
     quiet_label,
     row_of,
 )
+from normlab.gui.state import steering
 from normlab.gui.state.workspace import Workspace
 
 GROUPS = {
@@ -191,7 +192,7 @@ class SettingsForm(QWidget):
             s = standing_plan(workspace, key, self._runs.run_id).settings
             value = end_that_gives(value, s.schedule, s.lr, s.warmup, s.steps, step)
         live = key in LIVE_KEYS and is_part_way(workspace, self._runs.run_id)
-        accepted = workspace.set_setting(key, value, self._runs.run_id)
+        accepted = steering.set_setting(workspace, key, value, self._runs.run_id)
         experiment = self._workspace.experiment
         own = [
             plan.name

@@ -17,6 +17,7 @@ from normlab.gui.panels.values_in_use import (
     value_in_use,
 )
 from normlab.gui.panels.widgets import plain_label, quiet_label
+from normlab.gui.state import steering
 from normlab.gui.state.workspace import Workspace
 
 _DRAG_REST_MS = 150  # A drag takes effect once it rests this long.
@@ -67,7 +68,7 @@ class SettingSlider(QWidget):
 
     def _commit(self) -> None:
         self._resting.stop()
-        self._workspace.set_setting(self._key, self._chosen, self._run_id)
+        steering.set_setting(self._workspace, self._key, self._chosen, self._run_id)
 
     def refresh(self, chosen_run: int | None) -> None:
         """With no run chosen, a setting that one run alone has is that run's."""

@@ -5,6 +5,7 @@ from typing import Any
 from normlab.engine.experiments.plan import RunPlan
 from normlab.engine.settings.table import LIVE_KEYS
 from normlab.engine.studies.layout import grid_of
+from normlab.gui.state import steering
 from normlab.gui.state.workspace import Workspace
 
 
@@ -18,16 +19,16 @@ def standing_plan(workspace: Workspace, key: str, run_id: int | None) -> RunPlan
 
 
 def is_part_way(workspace: Workspace, run_id: int | None) -> bool:
-    return bool(workspace.runs_part_way(workspace.present_step(), run_id))
+    return bool(steering.runs_part_way(workspace, steering.present_step(workspace), run_id))
 
 
 def value_in_use(workspace: Workspace, key: str, run_id: int | None) -> Any:
     """Part-way through a run, an optimiser's setting is the one at the step on show."""
-    step = workspace.present_step()
-    if key in LIVE_KEYS and (runs := workspace.runs_part_way(step, run_id)):
+    step = steering.present_step(workspace)
+    if key in LIVE_KEYS and (runs := steering.runs_part_way(workspace, step, run_id)):
         plan = workspace.playback.race.experiment.plans[runs[0]]
         # The curves end at the step before, but a change just made here must show at once.
-        ahead = workspace.data.view.cursor is not None or workspace.has_own_changes
+        ahead = workspace.data.view.cursor is not None or steering.has_own_changes(workspace)
         value = getattr(plan.tuning_at(step if ahead else step - 1), key)
         return float(f"{value:.3g}") if key == "lr" else value
     return getattr(standing_plan(workspace, key, run_id).settings, key)

@@ -19,6 +19,7 @@ from normlab.gui.panels.widgets import (
     plain_label,
     row_of,
 )
+from normlab.gui.state import steering
 from normlab.gui.state.workspace import Workspace
 
 _MENUS: dict[str, tuple[str, Mapping[str, str]]] = {  # by view: the key, and its values' labels
@@ -167,7 +168,7 @@ class ViewOptions(QWidget):
             "validation": show == "train" and (curved or data.view.validation),
             "by_tokens": show == "train"
             and (data.view.by_tokens or batches_differ(data.race.experiment)),
-            "forget": data.view.work is Work.RACE and self._workspace.has_own_changes,
+            "forget": data.view.work is Work.RACE and steering.has_own_changes(self._workspace),
             "clear_ghosts": show == "train" and bool(data.race.ghosts),
             "seeds": show == "train" and data.race.experiment.repeats > 1,
             "log": show == "train" and data.step > 0,

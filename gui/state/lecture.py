@@ -21,6 +21,7 @@ from normlab.engine.formats.sources import (
 )
 from normlab.engine.pretrained.releases import labels
 from normlab.engine.wording.script import Page, Script, as_plain_prose, asking, telling, unchecked
+from normlab.gui.state import playing
 from normlab.gui.state.checks import Checks
 from normlab.gui.state.downloads import FOR_LECTURE, releases_of_lesson
 from normlab.gui.state.drafts import as_edited
@@ -314,7 +315,7 @@ class Lecture(QObject):
     def toggle_play(self) -> None:
         """Where the beat has nothing left to run, this goes on to the next one."""
         if self.index is None or not self.has_more_to_run:
-            self._workspace.toggle_play()
+            playing.toggle_play(self._workspace)
         elif self._missing(self.slides[self.index]):
             self._run(self.slides[self.index])
         else:

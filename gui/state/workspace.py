@@ -4,7 +4,7 @@ Every control edits through `edit`, and the picture follows at once. At the desk
 the document. While presenting it goes to a what-if, which leaves the document alone.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,15 +13,9 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from normlab.engine.base.errors import InputError
 from normlab.engine.base.machine import available_cores
 from normlab.engine.base.pool import Pool
-from normlab.engine.experiments.experiment import MAX_GHOSTS, Experiment
-from normlab.engine.experiments.grid import Grid
-from normlab.engine.experiments.plan import Change, Ghost, RunPlan
+from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.released import releases_used
-from normlab.engine.experiments.view import VIEWS, View, Work
-from normlab.engine.optimizing.schedules import next_rate
-from normlab.engine.settings.table import LIVE_KEYS, SETTINGS
-from normlab.engine.studies.layout import grid_of
-from normlab.engine.studies.probe import DEFAULT_GRID
+from normlab.engine.experiments.view import View, Work
 from normlab.engine.training.questions import question_of
 from normlab.gui.plot_data import Look, PlotData, RaceResult, Request, SocketClick
 from normlab.gui.state import edits
@@ -34,7 +28,7 @@ from normlab.gui.state.studies import AnyStudy, ProbeStudy, SweepStudy
 Edit = Callable[[Experiment], Experiment]
 
 _NARROWEST_ZOOM = 10  # steps
-_GO_ON_MS = 700  # so that several presses of a key count as one change
+_GO_ON_MS = 700
 _IDLE_HINTS = {Work.PROBE: "Press Space to measure", Work.SWEEP: "Press Space to sweep"}
 
 
@@ -96,7 +90,7 @@ class Workspace(QObject):
         return self.what_if.experiment if self.what_if else self.document.experiment
 
     @property
-    def _running(self) -> Experiment:
+    def running(self) -> Experiment:
         """The experiment in training: a replayed cell if there is one, else the form's."""
         return self.replay_of_cell.cell if self.replay_of_cell else self.experiment
 
@@ -110,6 +104,13 @@ class Workspace(QObject):
     def work(self) -> Playback | AnyStudy:
         """Whatever Space starts and stops in this view."""
         return self.study or self.playback
+
+    @property
+    def steps_shown(self) -> int:
+        """How far the curves go, or will go once they have been trained again."""
+        race, last = self.playback.race, self.data.view.step
+        trained = race.experiment.steps if race.finished else max(race.step, self.playback.owed)
+        return trained if last is None else min(trained, last)
 
     def has_done(self, work: Work, step: int | None) -> bool:
         """Whether this kind of work is finished. Training need only have reached `step`."""
@@ -148,7 +149,7 @@ class Workspace(QObject):
 
     @property
     def _releases(self) -> list[str]:
-        return releases_used(self._running, with_grid=self.study is self.sweep)
+        return releases_used(self.running, with_grid=self.study is self.sweep)
 
     @property
     def lacking(self) -> list[str]:
@@ -195,11 +196,17 @@ class Workspace(QObject):
 
     # Editing
 
-    def edit(self, change: Edit, text: str, merging: bool = False) -> bool:
+    def edit(self, change: Edit, text: str, merging: bool = False, of_cell: bool = False) -> bool:
         """Apply an edit, or say why it is not valid and return False.
 
-        `text` follows "Undo" in the menu. With `merging`, a quick repeat joins the last edit.
+        `text` follows "Undo" in the menu. With `merging`, a quick repeat joins the last edit. With
+        `of_cell`, it acts on a replayed cell if there is one, and not on the user's own runs.
         """
+        if of_cell and (replay := self.replay_of_cell):
+            self.replay_of_cell = replay._replace(cell=change(replay.cell))
+            self.playback.follow(self.running, self.steps_shown)
+            self._show_effect()
+            return True
         if not (self.presenting or self.what_if):
             return self.document.edit(change, text, merging)
         try:
@@ -232,7 +239,7 @@ class Workspace(QObject):
         self.leave_cell()
         self._followed = self.experiment
         self._compared_at = -1
-        self.playback.follow(self.experiment, self._steps_shown())
+        self.playback.follow(self.experiment, self.steps_shown)
         self._compare_with_rehearsed()
         self._show_effect()
         self.edited.emit()
@@ -290,7 +297,7 @@ class Workspace(QObject):
 
     def _compare_with_rehearsed(self) -> None:
         """Show the rehearsed runs as ghosts, as far as the what-if has gone when it stops."""
-        shown = self._steps_shown()
+        shown = self.steps_shown
         playback = self.playback
         resting = not playback.playing or self._compared_at < 0
         if self.what_if and not self.replay_of_cell and resting and shown != self._compared_at:
@@ -325,14 +332,6 @@ class Workspace(QObject):
             values["steps"] = () if width == span else (start, start + width)
         self.set_view(replace(self.data.view, **values))
 
-    def show(self, name: str) -> None:
-        """Switch to another view of the same step."""
-        self.look(show=name, step=self.data.view.step or None)
-
-    def show_next_view(self, direction: int) -> None:
-        names = list(VIEWS)
-        self.show(names[(names.index(self.data.view.show) + direction) % len(names)])
-
     def set_view(self, view: View) -> None:
         self._going_on.stop()
         self.data.view = view
@@ -352,7 +351,7 @@ class Workspace(QObject):
             )
         elif self.sweep.result:
             self.replay_of_cell = Replay(self.sweep.result.layout.alone(request), self.scene().race)
-            self.playback.restart(self._running)
+            self.playback.restart(self.running)
             self.look(show="train", step=None, cursor=None, steps=())
             self.playback.play()
 
@@ -361,19 +360,11 @@ class Workspace(QObject):
             self.replay_of_cell = None
             self.playback.resume(replay.own, self._followed)
 
-    def zoom(self, factor: float, shift: float = 0) -> None:
-        """Zoom around the cursor if there is one. `shift` is in widths of the range."""
-        start, stop = self.data.time_range
-        cursor = self.data.view.cursor
-        around = (start + stop) / 2 if cursor is None else cursor * self.data.step_length
-        moved = shift * (stop - start)
-        self.look(steps=[around + moved + (end - around) * factor for end in (start, stop)])
-
     # Playing
 
     def restart(self) -> None:
         self.data.view = replace(self.data.view, cursor=None)
-        self.playback.restart(self._running, self.playback.race.earlier)
+        self.playback.restart(self.running, self.playback.race.earlier)
 
     def play(self, hurry: bool = False) -> None:
         """Start the view's work. Training stops at the view's last step, if that is to come."""
@@ -391,186 +382,6 @@ class Workspace(QObject):
         self.look(cursor=None, step=until)
         self.playback.play(hurry, until)
 
-    def toggle_play(self) -> None:
-        if self.work.playing:
-            self.work.pause()
-        else:
-            self.play()
-
-    def single_step(self) -> None:
-        self.look(step=None, cursor=None)
-        self.playback.single_step()
-
-    def replay(self) -> None:
-        if study := self.study:
-            self.look(step=None)
-            study.start(again=True)
-        else:
-            self.restart()
-            self.play()
-
-    def repeat_figure(self, view: View) -> None:
-        """Do the work of an exported figure, up to where it was exported."""
-        self.set_view(view)
-        if self.study:
-            self.play()
-        elif view.step:
-            self.playback.play(hurry=True, until=view.step)
-
-    # Where in the run an edit acts
-
-    def _steps_shown(self) -> int:
-        """Return how far the curves go, or will go once they have been trained again."""
-        race, last = self.playback.race, self.data.view.step
-        trained = race.experiment.steps if race.finished else max(race.step, self.playback.owed)
-        return trained if last is None else min(trained, last)
-
-    def present_step(self, frontier: int = 0) -> int:
-        """Return the step from which a change would act. Those before `frontier` are under way."""
-        view = self.data.view
-        step = max(self._steps_shown(), frontier)
-        if view.cursor is not None:
-            return view.cursor
-        return step if view.step is None else min(step, view.step)
-
-    def runs_part_way(self, step: int, run_id: int | None = None) -> list[int]:
-        """List the runs that go on after `step`, hidden ones last.
-
-        The list is empty unless one of them is on show.
-        """
-        race, playback = self.playback.race, self.playback
-        if self.data.view.work is not Work.RACE or playback.problem or playback.reading or not step:
-            return []
-        runs = [
-            index
-            for index, run in enumerate(race.experiment.runs)
-            if run_id in (None, run.id) and race.goes_on(index, step)
-        ]
-        hidden = self.data.hidden(race.experiment)
-        if hidden.issuperset(runs):
-            return []
-        return sorted(runs, key=lambda run: run in hidden)
-
-    def _change_mid_run(
-        self, key: str, value_of: Callable[[RunPlan, int], float], run_id: int | None = None
-    ) -> bool:
-        """Record a change at the present step. Return False if no run on show is part-way."""
-        with self.playback.worker.held() as frontier:
-            step = self.present_step(frontier)
-            if not (runs := self.runs_part_way(step, run_id)):
-                return False
-            later = [
-                change.step
-                for run in runs
-                for change in self._running.runs[run].changes
-                if change.key == key and change.step > step
-            ]
-            self._edit_running(
-                lambda running: edits.with_change(
-                    running, runs, lambda plan: Change(step, key, value_of(plan, step))
-                ),
-                f"Change of {SETTINGS[key].label}",
-                merging=True,
-            )
-        if later:
-            self.notice.emit(
-                f"This replaces the change of {key} that was to come at step {min(later):,}."
-            )
-        if step == self.data.view.step:  # A beat holds the run here, so the effect is to come.
-            self._going_on.start()
-        return True
-
-    def _edit_running(self, change: Edit, text: str, merging: bool = False) -> None:
-        """While a cell is replayed, the keys act on it and not on the user's own runs."""
-        if replay := self.replay_of_cell:
-            self.replay_of_cell = replay._replace(cell=change(replay.cell))
-            self.playback.follow(self._running, self._steps_shown())
-            self._show_effect()
-        else:
-            self.edit(change, text, merging)
-
-    # Edits that the controls make
-
-    def set_setting(self, key: str, value: Any, run_id: int | None = None) -> bool:
-        """Set a value for one run or for all.
-
-        Part-way through a run, an optimiser's setting acts from there on.
-        """
-        live = key in LIVE_KEYS and value is not None
-        if live and self._change_mid_run(key, lambda plan, step: value, run_id):
-            return True
-        return self.edit(
-            lambda experiment: edits.with_setting(experiment, key, value, run_id),
-            f"Change of {SETTINGS[key].label}",
-            merging=key == "lr",
-        )
-
-    def nudge_rate(self, direction: int) -> None:
-        def next_at(plan: RunPlan, step: int) -> float:
-            return next_rate(plan.rate_at(step), direction)
-
-        if not self._change_mid_run("lr", next_at):
-            self._edit_running(
-                lambda running: edits.with_next_rates(running, direction), "Change of Rate"
-            )
-
-    def new_seed(self) -> None:
-        """Move to new seeds, and play unless the work is costly or a question is on show."""
-        usual_probe = self.study is self.probe and self.probe.experiment().grid == DEFAULT_GRID
-        if usual_probe:
-            self.set_axis("seed", DEFAULT_GRID.seed)
-        self._edit_running(lambda running: running.reseeded(1), "New Seed")
-        asking_first = self.study.outdated if self.study else self.playback.owed
-        if not (self.work.playing or asking_first or self.data.view.step == 0):
-            self.play()
-
-    def set_axis(self, key: str, values: Sequence[Any]) -> bool:
-        """Set one axis of the grid that the view shows. The experiment's other axes stay."""
-        grid = grid_of(self.sweep.experiment())
-        if self.study is self.probe:
-            probed = grid_of(self.probe.experiment())
-            grid = self.experiment.grid or Grid()
-            grid = grid.with_axis("depth", probed.depth).with_axis("seed", probed.seed)
-        return self.edit(
-            lambda experiment: edits.with_axis(experiment, grid, key, values), "Change of the Grid"
-        )
-
-    def _saved_changes(self) -> list[tuple[Change, ...]]:
-        """List, for each run, the mid-run changes that its file gives it."""
-        saved = self.document.saved
-        changes = {plan.name: plan.changes for plan in saved.plans} if saved else {}
-        return [changes.get(plan.name, ()) for plan in self.experiment.plans]
-
-    @property
-    def has_own_changes(self) -> bool:
-        """Whether any mid-run change was made here, and is not the file's."""
-        pairs = zip(self.experiment.plans, self._saved_changes(), strict=True)
-        return any(set(plan.changes) - set(saved) for plan, saved in pairs)
-
-    def forget_changes(self) -> None:
-        """Remove the mid-run changes made here, or the file's own if there are no others."""
-        kept = self._saved_changes() if self.has_own_changes else [() for _ in self.experiment.runs]
-        self.edit(lambda experiment: experiment.with_changes(kept), "Forgetting the Changes")
-
-    def _set_ghosts(self, ghosts: Iterable[Ghost]) -> None:
-        kept = tuple(dict.fromkeys(ghosts))[-MAX_GHOSTS:]
-        self._edit_running(lambda running: replace(running, ghosts=kept), "Change of Ghosts")
-
-    def clear_ghosts(self) -> None:
-        self._set_ghosts(())
-        if not self.what_if:  # A what-if still needs the rehearsed runs to compare with.
-            self.playback.compare_with(None)
-
-    def keep(self, start: int = 0) -> None:
-        """Keep the curves on show as ghosts, from step `start` on."""
-        self._set_ghosts([*self._running.ghosts, *self.playback.curves_as_ghosts(start)])
-
-    def rewind(self) -> None:
-        """Go back to the cursor. What came after it stays as ghosts."""
-        step = self.data.view.cursor
-        if step is None or step >= self.data.race.step or self.playback.problem:
-            self.notice.emit("To rewind, first drag the time cursor back on a plot, or press [.")
-            return
-        self.keep(start=step)
-        self.playback.rewind(step)
-        self.look(cursor=None)
+    def play_soon(self) -> None:
+        """Play after a moment, so that several presses of a key count as one change."""
+        self._going_on.start()

@@ -29,6 +29,7 @@ from normlab.engine.studies.layout import grid_of
 from normlab.engine.studies.result import SweepResult
 from normlab.gui.desktop.log import describe
 from normlab.gui.panels.fields import Field, TextBox, refused_entries
+from normlab.gui.state import playing, steering
 from normlab.gui.state.document import WorkingCopy, check_if_quick
 from normlab.gui.state.drafts import (
     Draft,
@@ -216,7 +217,7 @@ class Files(QObject):
     def _repeat_figure(self, experiment: Experiment) -> None:
         if experiment.view.step is not None:
             self._lecture.leave_script()
-            self._workspace.repeat_figure(experiment.view)
+            playing.repeat_figure(self._workspace, experiment.view)
 
     def _sweep_read(self, report: Yielded) -> None:
         if report.job is self.reading:
@@ -254,7 +255,7 @@ class Files(QObject):
                 "same, write its path as `text` there."
             )
             return
-        self._workspace.set_setting("text", os.path.abspath(path), run_id)
+        steering.set_setting(self._workspace, "text", os.path.abspath(path), run_id)
 
     def choose_file(self) -> None:
         if path := ask_for_file(

@@ -17,8 +17,8 @@ from normlab.gui.help.manual import CONTENTS, GLOSSARY
 from normlab.gui.help.reader import show_help
 from normlab.gui.look.theme import Theme
 from normlab.gui.panels.view_options import next_option
+from normlab.gui.state import ghosts, looking, playing, steering
 from normlab.gui.state.lecture import Lecture
-from normlab.gui.state.playback import PACES
 from normlab.gui.state.preferences import SCHEMES, Preferences
 from normlab.gui.state.workspace import Workspace
 from normlab.gui.window.commands import Command, MenuEntry, Submenu
@@ -108,24 +108,13 @@ def _edit_menu(parts: Parts) -> list[MenuEntry]:
 
 
 def _run_menu(parts: Parts) -> list[MenuEntry]:
-    workspace, playback, data = parts.workspace, parts.workspace.playback, parts.workspace.data
+    workspace, data = parts.workspace, parts.workspace.data
 
     def racing() -> bool:
         return not workspace.study
 
     def has_curves() -> bool:
         return racing() and data.race.step > 0
-
-    def shift_pace(direction: int) -> None:
-        paces = list(PACES)
-        playback.set_pace(
-            paces[min(max(paces.index(playback.pace) + direction, 0), len(paces) - 1)]
-        )
-
-    def shift_cursor(direction: int) -> None:
-        now = data.step - 1 if data.view.cursor is None else data.view.cursor
-        start, stop = (round(end / data.step_length) for end in data.time_range)
-        workspace.look(cursor=min(now, stop) + direction * max(1, (stop - start) // 60))
 
     def repeating(
         name: str,
@@ -138,31 +127,42 @@ def _run_menu(parts: Parts) -> list[MenuEntry]:
 
     return [
         Command("play", "&Play or Pause", "Space", parts.lecture.toggle_play),
-        repeating("step", "&Step", "S", workspace.single_step),
-        Command("replay", "&Replay", "R", workspace.replay),
-        Command("seed", "&New Seed", "N", workspace.new_seed),
-        Command("faster", "&Faster", "F", partial(shift_pace, 1)),
-        Command("slower", "Sl&ower", "Shift+F", partial(shift_pace, -1)),
+        repeating("step", "&Step", "S", partial(playing.single_step, workspace)),
+        Command("replay", "&Replay", "R", partial(playing.replay, workspace)),
+        Command("seed", "&New Seed", "N", partial(playing.new_seed, workspace)),
+        Command("faster", "&Faster", "F", partial(playing.shift_pace, workspace, 1)),
+        Command("slower", "Sl&ower", "Shift+F", partial(playing.shift_pace, workspace, -1)),
         None,
-        repeating("rate_up", "Rate &Up", "+ Up =", partial(workspace.nudge_rate, 1), "+ ="),
-        repeating("rate_down", "Rate &Down", "- Down", partial(workspace.nudge_rate, -1), "-"),
+        repeating(
+            "rate_up", "Rate &Up", "+ Up =", partial(steering.nudge_rate, workspace, 1), "+ ="
+        ),
+        repeating(
+            "rate_down", "Rate &Down", "- Down", partial(steering.nudge_rate, workspace, -1), "-"
+        ),
         None,
-        repeating("earlier", "Cursor &Earlier", "[ Ctrl+Left", partial(shift_cursor, -1)),
-        repeating("later", "Cursor &Later", "] Ctrl+Right", partial(shift_cursor, 1)),
-        Command("rewind", "Re&wind", "W", workspace.rewind, enabled=has_curves),
-        Command("keep", "&Keep", "K", workspace.keep, enabled=has_curves),
+        repeating(
+            "earlier",
+            "Cursor &Earlier",
+            "[ Ctrl+Left",
+            partial(looking.shift_cursor, workspace, -1),
+        ),
+        repeating(
+            "later", "Cursor &Later", "] Ctrl+Right", partial(looking.shift_cursor, workspace, 1)
+        ),
+        Command("rewind", "Re&wind", "W", partial(ghosts.rewind, workspace), enabled=has_curves),
+        Command("keep", "&Keep", "K", partial(ghosts.keep, workspace), enabled=has_curves),
         Command(
             "forget",
             "Forget &Mid-run Changes",
             "",
-            workspace.forget_changes,
+            partial(steering.forget_changes, workspace),
             enabled=lambda: any(plan.changes for plan in workspace.experiment.plans),
         ),
         Command(
             "clear_ghosts",
             "&Clear Ghosts",
             "Shift+K",
-            workspace.clear_ghosts,
+            partial(ghosts.clear, workspace),
             enabled=lambda: bool(data.race.ghosts),
         ),
         None,
@@ -210,15 +210,18 @@ def _view_menu(parts: Parts) -> list[MenuEntry]:
     views: list[MenuEntry] = []
     for _, group in groupby(VIEWS.items(), lambda item: item[1].heading):
         for name, view in group:
-            show = partial(workspace.show, name)
+            show = partial(looking.show, workspace, name)
             is_shown = partial(is_set, "show", name)
             views.append(Command(name, view.label, view.key, show, is_shown, tip=view.help))
         views.append(None)
     return [
         *views,
-        Command("next_view", "&Next View", "V", partial(workspace.show_next_view, 1)),
+        Command("next_view", "&Next View", "V", partial(looking.show_next_view, workspace, 1)),
         Command(
-            "previous_view", "&Previous View", "Shift+V", partial(workspace.show_next_view, -1)
+            "previous_view",
+            "&Previous View",
+            "Shift+V",
+            partial(looking.show_next_view, workspace, -1),
         ),
         Command(
             "next_metric",
@@ -240,13 +243,21 @@ def _view_menu(parts: Parts) -> list[MenuEntry]:
             partial(is_set, "plot", "loss"),
         ),
         None,
-        Command("zoom_in", "&Zoom In", "Z", partial(workspace.zoom, 0.5)),
-        Command("zoom_out", "Zoom &Out", "Shift+Z", partial(workspace.zoom, 2)),
+        Command("zoom_in", "&Zoom In", "Z", partial(looking.zoom, workspace, 0.5)),
+        Command("zoom_out", "Zoom &Out", "Shift+Z", partial(looking.zoom, workspace, 2)),
         Command(
-            "pan_left", "Pan Left", "Shift+Left", partial(workspace.zoom, 1, -0.2), repeats=True
+            "pan_left",
+            "Pan Left",
+            "Shift+Left",
+            partial(looking.zoom, workspace, 1, -0.2),
+            repeats=True,
         ),
         Command(
-            "pan_right", "Pan Right", "Shift+Right", partial(workspace.zoom, 1, 0.2), repeats=True
+            "pan_right",
+            "Pan Right",
+            "Shift+Right",
+            partial(looking.zoom, workspace, 1, 0.2),
+            repeats=True,
         ),
         Command(
             "show_all",

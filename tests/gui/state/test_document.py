@@ -10,6 +10,7 @@ from normlab.engine.formats.experiment_file import parse_experiment
 from normlab.engine.formats.sources import lesson_paths, load_experiment
 from normlab.engine.studies.probe import probe
 from normlab.gui.desktop.folders import config_folder
+from normlab.gui.state import steering
 from normlab.gui.state.drafts import recoverable
 from normlab.gui.state.preferences import settings_path
 from tests.helpers import TINY_TOML, losses, tiny
@@ -159,7 +160,7 @@ def test_an_edit_while_a_large_text_loads_keeps_the_text(app, tmp_path):
     (text := tmp_path / "large.txt").write_text("many words " * 400_000)
     app.files.open(text)
     assert app.playback.reading
-    app.workspace.set_setting("seed", 7)
+    steering.set_setting(app.workspace, "seed", 7)
     app.run()
     assert app.losses == losses(tiny(seed=7, text=text))
 

@@ -4,7 +4,7 @@ import pytest
 
 from normlab.engine import sweep
 from normlab.engine.studies.probe import probe
-from normlab.gui.state import playback, scenes, workspace
+from normlab.gui.state import looking, playback, scenes, steering, workspace
 from tests.gui.driver import words_of
 from tests.helpers import histories, losses, tiny
 
@@ -42,7 +42,7 @@ def test_only_the_runs_that_an_edit_changes_leave_ghosts(app):
 def test_a_run_of_edits_keeps_the_ghosts_from_before_the_first(app):
     app.run()
     for depth in (1, 3, 4):
-        app.workspace.set_setting("depth", depth)
+        steering.set_setting(app.workspace, "depth", depth)
     app.finish()
     assert (app.losses, ghosts(app)) == (losses(tiny(depth=4)), [(0, e) for e in losses(tiny())])
 
@@ -163,10 +163,10 @@ def test_a_costly_edit_asks_first(app, monkeypatch, button, expected):
 
 def test_an_edit_made_in_another_view_is_trained_on_coming_back(app):
     app.run()
-    app.workspace.show("blocks")
+    looking.show(app.workspace, "blocks")
     app.type("depth", "1")
     assert (app.data.step, app.playback.playing) == (0, False)
-    app.workspace.show("train")
+    looking.show(app.workspace, "train")
     app.finish()
     assert app.losses == losses(tiny(depth=1))
 

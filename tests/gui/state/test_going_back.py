@@ -4,6 +4,7 @@ import pytest
 
 from normlab.engine.studies.probe import probe
 from normlab.engine.training.transformer_run import TransformerRun
+from normlab.gui.state import looking, steering
 from tests.gui.driver import layout_faults, words_of
 from tests.helpers import TINY_TOML, histories, losses, tiny
 
@@ -62,7 +63,9 @@ def test_a_new_seed_is_named_and_compared_with_the_rehearsal(presenting):
 
 
 def test_a_change_at_a_beats_stop_is_compared_further_than_the_rehearsal_went(presenting):
-    presenting.workspace.set_setting("lr", 1e30, presenting.workspace.experiment.runs[1].id)
+    steering.set_setting(
+        presenting.workspace, "lr", 1e30, presenting.workspace.experiment.runs[1].id
+    )
     presenting.until(lambda: presenting.slide.script.page.text)
     script = presenting.slide.script
     assert script.overline == "What if: learning rate 1e+30 from step 10 (post-norm)"
@@ -75,7 +78,7 @@ def test_one_key_returns_to_the_beat_with_no_training(presenting, monkeypatch, k
     rehearsed = picture(presenting)
     presenting.press("N", "+")
     presenting.finish()
-    presenting.workspace.show("flow")
+    looking.show(presenting.workspace, "flow")
     with monkeypatch.context() as patch, presenting.playback.worker.held():
         patch.setattr(presenting.playback.worker, "send", lambda command: None)
         presenting.press(key)
@@ -84,7 +87,7 @@ def test_one_key_returns_to_the_beat_with_no_training(presenting, monkeypatch, k
 
 
 def test_the_lecture_goes_on_as_rehearsed_after_a_what_if(presenting):
-    presenting.workspace.set_setting("depth", 1)
+    steering.set_setting(presenting.workspace, "depth", 1)
     presenting.rest()
     presenting.press("PgDown")
     presenting.advance()
@@ -115,7 +118,7 @@ def test_words_written_during_a_what_if_stay_when_it_is_kept(presenting):
 
 
 def test_a_refused_what_if_changes_nothing(presenting):
-    assert not presenting.workspace.set_setting("heads", 3)
+    assert not steering.set_setting(presenting.workspace, "heads", 3)
     assert ("must divide" in presenting.message, presenting.workspace.what_if) == (True, None)
 
 
@@ -124,7 +127,7 @@ def test_what_ifs_on_a_sweep_and_on_a_probe(presenting):
     presenting.open(tiny(model="textbook", steps=200, sweep=grid, view={"show": "sweep"}))
     presenting.run()
     rehearsed = presenting.data.sweep
-    presenting.workspace.set_axis("lr", [1e-3, 4e-3])
+    steering.set_axis(presenting.workspace, "lr", [1e-3, 4e-3])
     presenting.finish()
     script = presenting.slide.script
     assert script.overline == "What if: other values of learning rate"
@@ -134,7 +137,7 @@ def test_what_ifs_on_a_sweep_and_on_a_probe(presenting):
 
     presenting.open(tiny(sweep={"depth": [1, 3]}, view={"show": "depth", "probed": "residual_rms"}))
     presenting.run()
-    presenting.workspace.set_setting("init", "gpt2")
+    steering.set_setting(presenting.workspace, "init", "gpt2")
     presenting.finish()
     (old,) = probe(tiny(placement="pre", sweep={"depth": [3]}))
     assert (

@@ -5,6 +5,7 @@ import pytest
 from normlab.engine.experiments.view import View
 from normlab.engine.training.calls import predict
 from normlab.engine.training.transformer_run import TransformerRun
+from normlab.gui.state import ghosts, looking, playing, steering
 from normlab.gui.state import playback as playback_module
 from normlab.gui.state.messages import CatchingUp
 from tests.helpers import TINY_TOML, losses, tiny
@@ -21,8 +22,8 @@ def news(app):
 
 def test_space_on_the_blocks_goes_to_the_race_and_starts_it_from_the_first_step(app):
     app.run()
-    app.workspace.show("blocks")
-    app.workspace.set_setting("seed", 2)
+    looking.show(app.workspace, "blocks")
+    steering.set_setting(app.workspace, "seed", 2)
     assert app.data.idle_hint == "Press Space to start"
     app.workspace.play()
     assert (app.data.view.show, app.data.status, app.data.idle_hint) == ("train", "Training", "")
@@ -37,7 +38,7 @@ def test_a_class_is_not_told_to_press_a_key(app):
 
 
 def test_models_catch_up_after_an_undo_only_when_there_is_a_use_for_them(app, news):
-    app.workspace.show("flow")
+    looking.show(app.workspace, "flow")
     app.run()
     app.type("seed", "1")
     app.finish()
@@ -86,9 +87,9 @@ def test_the_cursor_and_the_zoom_stay_inside_the_run(app):
         app.workspace.look(steps=asked)
         assert app.data.view.steps == steps
     app.workspace.look(cursor=8)
-    app.workspace.zoom(0.5)
+    looking.zoom(app.workspace, 0.5)
     assert app.data.view.steps == (4, 24)
-    app.workspace.zoom(1, 0.25)
+    looking.zoom(app.workspace, 1, 0.25)
     assert app.data.view.steps == (9, 29)
 
 
@@ -127,10 +128,10 @@ def test_a_rewind_needs_a_cursor_and_drops_it(app):
 
 def test_the_keys_act_on_a_replayed_cell_and_the_own_race_comes_back(app):
     app.open(tiny(**SWEPT))
-    app.workspace.show("train")
+    looking.show(app.workspace, "train")
     app.step_to(4)
     own = app.losses
-    app.workspace.show("sweep")
+    looking.show(app.workspace, "sweep")
     app.run()
     app.workspace.request(min(app.data.sweep.cells))
     app.finish()
@@ -146,7 +147,7 @@ def test_an_edit_in_the_form_leaves_a_replayed_cell(app):
     app.open(tiny(**SWEPT))
     app.run()
     app.workspace.request(min(app.data.sweep.cells))
-    app.workspace.set_setting("depth", 1)
+    steering.set_setting(app.workspace, "depth", 1)
     assert app.data.race.experiment.plans == tiny(depth=1).plans
 
 
@@ -154,8 +155,8 @@ def test_a_new_seed_plays_when_nothing_is_on_show_and_moves_the_probes_seeds(app
     app.press("N")
     app.finish()
     assert app.losses == losses(tiny(seed=1))
-    app.workspace.show("depth")
-    app.workspace.new_seed()
+    looking.show(app.workspace, "depth")
+    playing.new_seed(app.workspace)
     assert (app.workspace.probe.playing, app.document.experiment.grid.seed) == (
         True,
         (5, 6, 7, 8, 9),
@@ -169,19 +170,19 @@ def test_the_rate_keys_move_each_runs_own_rate(app):
 
 
 def test_a_single_value_on_the_steps_axis_replaces_the_runs_own(app):
-    app.workspace.show("sweep")
-    app.workspace.set_axis("steps", [7])
+    looking.show(app.workspace, "sweep")
+    steering.set_axis(app.workspace, "steps", [7])
     grid = app.document.experiment.grid
     assert (grid.steps, "steps" in grid.axes, len(grid.lr)) == (7, False, 6)
 
 
 def test_redo_and_a_reset_end_a_what_if(app):
     app.open(tiny(beat=[{"step": 0}]))
-    app.workspace.set_setting("depth", 1)
+    steering.set_setting(app.workspace, "depth", 1)
     app.workspace.undo()
     app.workspace.set_presenting(True)
     for ending, depth in ((app.workspace.redo, 1), (app.lecture.reset, 2)):
-        app.workspace.set_setting("seed", 3)
+        steering.set_setting(app.workspace, "seed", 3)
         assert app.lecture.next_up() == "Back to the beat as rehearsed."
         ending()
         assert app.data.race.experiment.plans == tiny(depth=depth).plans
@@ -210,7 +211,7 @@ def test_a_what_if_is_worded_by_what_was_done(app):
         == "What if: 2 seeds, not 1"
     )
     app.workspace.look(cursor=9)
-    app.workspace.rewind()
+    ghosts.rewind(app.workspace)
     assert app.lecture.script().overline == "What if: back to step 9"
 
 

@@ -1,0 +1,136 @@
+"""What the sliders, the form and the rate keys do, and where in the run their edits act."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from normlab.engine.experiments.grid import Grid
+from normlab.engine.experiments.plan import Change, RunPlan
+from normlab.engine.experiments.view import Work
+from normlab.engine.optimizing.schedules import next_rate
+from normlab.engine.settings.table import LIVE_KEYS, SETTINGS
+from normlab.engine.studies.layout import grid_of
+from normlab.gui.state import edits
+from normlab.gui.state.workspace import Workspace
+
+
+def present_step(workspace: Workspace, frontier: int = 0) -> int:
+    """Return the step from which a change would act. Those before `frontier` are under way."""
+    view = workspace.data.view
+    step = max(workspace.steps_shown, frontier)
+    if view.cursor is not None:
+        return view.cursor
+    return step if view.step is None else min(step, view.step)
+
+
+def runs_part_way(workspace: Workspace, step: int, run_id: int | None = None) -> list[int]:
+    """List the runs that go on after `step`, hidden ones last.
+
+    The list is empty unless one of them is on show.
+    """
+    data, playback = workspace.data, workspace.playback
+    race = playback.race
+    if data.view.work is not Work.RACE or playback.problem or playback.reading or not step:
+        return []
+    runs = [
+        index
+        for index, run in enumerate(race.experiment.runs)
+        if run_id in (None, run.id) and race.goes_on(index, step)
+    ]
+    hidden = data.hidden(race.experiment)
+    if hidden.issuperset(runs):
+        return []
+    return sorted(runs, key=lambda run: run in hidden)
+
+
+def _change_mid_run(
+    workspace: Workspace,
+    key: str,
+    value_of: Callable[[RunPlan, int], float],
+    run_id: int | None = None,
+) -> bool:
+    """Record a change at the present step. Return False if no run on show is part-way."""
+    with workspace.playback.worker.held() as frontier:
+        step = present_step(workspace, frontier)
+        if not (runs := runs_part_way(workspace, step, run_id)):
+            return False
+        later = [
+            change.step
+            for run in runs
+            for change in workspace.running.runs[run].changes
+            if change.key == key and change.step > step
+        ]
+        workspace.edit(
+            lambda running: edits.with_change(
+                running, runs, lambda plan: Change(step, key, value_of(plan, step))
+            ),
+            f"Change of {SETTINGS[key].label}",
+            merging=True,
+            of_cell=True,
+        )
+    if later:
+        workspace.notice.emit(
+            f"This replaces the change of {key} that was to come at step {min(later):,}."
+        )
+    if step == workspace.data.view.step:  # A beat holds the run here, so the effect is to come.
+        workspace.play_soon()
+    return True
+
+
+def set_setting(workspace: Workspace, key: str, value: Any, run_id: int | None = None) -> bool:
+    """Set a value for one run or for all.
+
+    Part-way through a run, an optimiser's setting acts from there on.
+    """
+    live = key in LIVE_KEYS and value is not None
+    if live and _change_mid_run(workspace, key, lambda plan, step: value, run_id):
+        return True
+    return workspace.edit(
+        lambda experiment: edits.with_setting(experiment, key, value, run_id),
+        f"Change of {SETTINGS[key].label}",
+        merging=key == "lr",
+    )
+
+
+def nudge_rate(workspace: Workspace, direction: int) -> None:
+    def next_at(plan: RunPlan, step: int) -> float:
+        return next_rate(plan.rate_at(step), direction)
+
+    if not _change_mid_run(workspace, "lr", next_at):
+        workspace.edit(
+            lambda running: edits.with_next_rates(running, direction),
+            "Change of Rate",
+            of_cell=True,
+        )
+
+
+def set_axis(workspace: Workspace, key: str, values: Sequence[Any]) -> bool:
+    """Set one axis of the grid that the view shows. The experiment's other axes stay."""
+    grid = grid_of(workspace.sweep.experiment())
+    if workspace.study is workspace.probe:
+        probed = grid_of(workspace.probe.experiment())
+        grid = workspace.experiment.grid or Grid()
+        grid = grid.with_axis("depth", probed.depth).with_axis("seed", probed.seed)
+    return workspace.edit(
+        lambda experiment: edits.with_axis(experiment, grid, key, values), "Change of the Grid"
+    )
+
+
+def _saved_changes(workspace: Workspace) -> list[tuple[Change, ...]]:
+    """List, for each run, the mid-run changes that its file gives it."""
+    saved = workspace.document.saved
+    changes = {plan.name: plan.changes for plan in saved.plans} if saved else {}
+    return [changes.get(plan.name, ()) for plan in workspace.experiment.plans]
+
+
+def has_own_changes(workspace: Workspace) -> bool:
+    """Whether any mid-run change was made here, and is not the file's."""
+    pairs = zip(workspace.experiment.plans, _saved_changes(workspace), strict=True)
+    return any(set(plan.changes) - set(saved) for plan, saved in pairs)
+
+
+def forget_changes(workspace: Workspace) -> None:
+    """Remove the mid-run changes made here, or the file's own if there are no others."""
+    kept = _saved_changes(workspace)
+    if not has_own_changes(workspace):
+        kept = [() for _ in kept]
+    workspace.edit(lambda experiment: experiment.with_changes(kept), "Forgetting the Changes")
