@@ -5,16 +5,17 @@ from dataclasses import replace
 from typing import Any
 
 from normlab.engine.base.pool import Pool
-from normlab.engine.claims.evidence import Findings, all_hold, slides_of
+from normlab.engine.claims.evidence import Findings
 from normlab.engine.claims.rerun import Rerun, rerun
+from normlab.engine.claims.walk import Place
 from normlab.engine.experiments.experiment import Experiment
-from normlab.engine.experiments.lesson import Beat, Lesson
+from normlab.engine.experiments.lesson import Beat
 from normlab.engine.experiments.view import View, Work
 from normlab.engine.studies.probe import as_probed
 from normlab.engine.studies.store import CellStore
 from normlab.engine.training.history import History
 from normlab.engine.training.race import ghost_records
-from normlab.engine.wording.script import Script, telling, unchecked
+from normlab.engine.wording.script import Script
 from normlab.gui.plot_data import PlotData, ProbeResult, RaceResult
 
 Task = Generator[None, None, Any]  # it yields wherever it may be cancelled
@@ -37,8 +38,8 @@ def rerun_lesson(
     experiment: Experiment, pool: Pool, store: CellStore | None
 ) -> Generator[None, None, list[tuple[PlotData, Script]]]:
     """Work out what each page of the lesson shows and says."""
-    lesson = experiment.lesson or Lesson()
-    slides = slides_of(experiment) or [(Beat(view=experiment.view), ())]
+    start = Place.start_of(experiment)
+    slides = start.slides
     done = yield from rerun(experiment, slides, pool, store, to_draw=True)
     data = replace(PlotData.of(experiment), race=_race_result(experiment, done), sweep=done.sweep)
     if done.probe_rows:
@@ -50,20 +51,12 @@ def rerun_lesson(
                 data.race.ghosts[ghost].add(record)
                 yield
     shown = []
-    for (beat, _), findings in zip(slides, done.findings, strict=True):
-        seen = replace(data, view=replace(beat.view, step=beat.stop))
-        seen = replace(seen, probe=None, sweep=None) if beat.stop == 0 else seen
-        if isinstance(findings, str):
-            held = False
-            texts, overline = unchecked(findings)
-        else:
-            held = all_hold(findings)
-            texts, overline = telling(lesson, beat, not held, done.histories)
-        scripts = [
-            Script(experiment.title, page, overline, beat.evidence, True).of_beat(beat)
-            for page in texts
-        ]
-        if held:
-            scripts[-1] = scripts[-1]._replace(paragraph=beat.paragraph)
-        shown += [(seen, script) for script in scripts]
+    place: Place | None = start
+    while place:
+        seen = replace(data, view=place.view)
+        if place.beat.stop == 0:  # The class has yet to see any result.
+            seen = replace(seen, probe=None, sweep=None)
+        findings = done.findings[place.index]
+        shown.append((seen, place.script(findings, done.histories)))
+        place = place.following(findings, done.histories)
     return shown

@@ -10,15 +10,18 @@ from normlab.gui.look.markup import prose_html
 from normlab.gui.look.theme import Theme
 from normlab.gui.panels.next_slide import NextSlide
 from normlab.gui.panels.widgets import plain_label
+from normlab.gui.state import narration
 from normlab.gui.state.lecture import Lecture
+from normlab.gui.state.preview import UpNext
 
 
 class ConsoleNotes(QWidget):
     def __init__(self, lecture: Lecture) -> None:
         super().__init__()
         self._lecture = lecture
+        self._up_next = UpNext(lecture, self)
         self.began = time.monotonic()
-        self._timed = lecture.source  # Another lecture starts the clock again.
+        self._timed = lecture.playlist.source  # Another lecture starts the clock again.
         self._theme: Theme | None = None
         self._prose = ""  # of the notes on show
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
@@ -49,8 +52,8 @@ class ConsoleNotes(QWidget):
         self._tick()
 
     def _tick(self) -> None:
-        if self._lecture.source != self._timed:
-            self._timed, self.began = self._lecture.source, time.monotonic()
+        if self._lecture.playlist.source != self._timed:
+            self._timed, self.began = self._lecture.playlist.source, time.monotonic()
         minutes, seconds = divmod(int(time.monotonic() - self.began), 60)
         self.clock.setText(f"{minutes}:{seconds:02}")
         short = QLocale.FormatType.ShortFormat
@@ -63,10 +66,10 @@ class ConsoleNotes(QWidget):
             self.time_of_day.setFont(theme.font(1.2))
             self.notes.setFont(theme.font(1.2))
             self.next.setFont(theme.font(bold=True))
-        if (prose := self._lecture.notes()) != self._prose:
+        if (prose := narration.notes(self._lecture)) != self._prose:
             self._prose = prose
             self.notes.setHtml(f"<span>{prose_html(prose)}</span>" if prose else "")
-        preview = self._lecture.next_slide()
-        self.next.setText(f"Next · {self._lecture.next_up()}")
+        preview = self._up_next.slide()
+        self.next.setText(f"Next · {self._up_next.in_words()}")
         self.next_slide.show_preview(preview, projected.theme, projected.size())
         self.next_slide.setAccessibleName(f"Next: {preview.script.page.text}" if preview else "")

@@ -185,8 +185,10 @@ class Exporter(QObject):
         ):
             lessons = [document.experiment]
             try:
-                if lecture.in_lecture:
-                    lessons = self._with_models([as_edited(document, p) for p in lecture.paths])
+                if lecture.playlist.in_lecture:
+                    lessons = self._with_models(
+                        [as_edited(document, p) for p in lecture.playlist.paths]
+                    )
             except InputError as error:
                 self.notice.emit(f"The export of {path.name} is unfinished: {error}")
             else:

@@ -67,7 +67,7 @@ class Files(QObject):
         self._warned_of: dict[Field | TextBox, str] = {}  # refused entries that held up leaving
         self._document.closing.connect(self._closing)
         self._document.edited.connect(self._warned_of.clear)
-        lecture.lesson_wanted.connect(self._open_lesson)
+        lecture.playlist.wanted.connect(self._open_lesson)
 
     @contextmanager
     def _refusals_told(self) -> Iterator[None]:
@@ -143,8 +143,8 @@ class Files(QObject):
         else:
             file = path
             if is_lecture(path):
-                self._lecture.use(Path(os.path.abspath(path)))
-                file = self._lecture.paths[0]
+                self._lecture.playlist.use(Path(os.path.abspath(path)))
+                file = self._lecture.playlist.paths[0]
             if overrides:
                 saved = read_experiment(file, self._text_folders())
                 self.show(saved, file, saved.overridden(overrides))
@@ -166,7 +166,7 @@ class Files(QObject):
 
     def _open_lesson(self, path: Path) -> None:
         if not self._may_leave():
-            self._lecture.stay()
+            self._lecture.playlist.stay()
             return
         with self._refusals_told():
             self._open_experiment(path)
@@ -196,7 +196,7 @@ class Files(QObject):
             self._workspace.notice.emit(damage)
 
     def _is_lesson(self, path: Path) -> bool:
-        return path in self._lecture.paths or is_built_in(path)
+        return path in self._lecture.playlist.paths or is_built_in(path)
 
     def _resume(self, copy: WorkingCopy) -> None:
         self._document.resume(copy)
@@ -210,7 +210,7 @@ class Files(QObject):
         self._document.open(saved, None if is_figure else path, edited)  # Never save over a figure.
         self._repeat_figure(saved)
         own = self._document.own_file
-        offered = recoverable() if own and own not in self._lecture.paths else []
+        offered = recoverable() if own and own not in self._lecture.playlist.paths else []
         if draft := next((each for each in offered if each.file == own), None):
             self.draft_found.emit(draft)
 
@@ -244,8 +244,8 @@ class Files(QObject):
             self._document.open(Experiment(), None)
 
     def start_lecture(self, lecture: Path) -> None:
-        self._lecture.use(Path(os.path.abspath(lecture)))
-        self._lecture.go_to(0)
+        self._lecture.playlist.use(Path(os.path.abspath(lecture)))
+        self._lecture.playlist.go_to(0)
 
     def use_text(self, path: Path, run_id: int | None = None) -> None:
         if language := language_of(path):
@@ -325,7 +325,7 @@ class Files(QObject):
         if not path or path.parent != folder or self._document.modified:
             return  # The reason has been told.
         with self._refusals_told():
-            self._lecture.use(folder)
+            self._lecture.playlist.use(folder)
         if gathered.left_out:
             self._workspace.notice.emit(" ".join([f"Saved {path.name}.", *gathered.left_out]))
         elif gathered.copies:
@@ -334,7 +334,7 @@ class Files(QObject):
     def _save_to(self, path: Path) -> None:
         with self._refusals_told():
             self._document.save(path)
-            self._lecture.find_place()
+            self._lecture.playlist.find_place()
             self._preferences.remember(path)
             self.done.emit(f"Saved {path.name}")
 
@@ -369,7 +369,9 @@ class Files(QObject):
         preferences.path, preferences.lesson = path_to_store(self._document.path)
         preferences.draft = self.drafts.name if self._document.modified else ""
         preferences.view = self._workspace.data.view.show
-        preferences.lecture = "" if is_built_in(self._lecture.source) else str(self._lecture.source)
+        preferences.lecture = (
+            "" if is_built_in(self._lecture.playlist.source) else str(self._lecture.playlist.source)
+        )
 
     def _open_last(self) -> None:
         preferences = self._preferences
@@ -387,7 +389,7 @@ class Files(QObject):
         """Open the last experiment with its unsaved edits, or failing that the first lesson."""
         preferences, document = self._preferences, self._document
         with suppress(InputError):
-            self._lecture.use(Path(preferences.lecture or BUILT_IN_LECTURE))
+            self._lecture.playlist.use(Path(preferences.lecture or BUILT_IN_LECTURE))
         try:
             self._open_last()
         except InputError as error:

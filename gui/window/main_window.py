@@ -33,7 +33,7 @@ from normlab.gui.look.theme import Theme
 from normlab.gui.panels.lesson_editor import LessonEditor
 from normlab.gui.panels.sidebar import Sidebar
 from normlab.gui.panels.widgets import ActionButton
-from normlab.gui.state import threads
+from normlab.gui.state import narration, threads
 from normlab.gui.state.drafts import Draft
 from normlab.gui.state.lecture import Lecture
 from normlab.gui.state.preferences import Preferences
@@ -203,7 +203,7 @@ class MainWindow(Guarded, QMainWindow):
         focused = self.focusWidget()
         self._follow_scheme()
         self.commands.refresh(self.presenter.active)
-        script = self.lecture.script()
+        script = narration.script(self.lecture)
         state, offers = state_notice(workspace, self.files)
         if projector:
             projector.message.say(

@@ -286,10 +286,10 @@ def _lecture_menu(parts: Parts) -> list[MenuEntry]:
                 "",
                 f"{index + 1}   {lesson_title(path)}",
                 "",
-                partial(lecture.go_to, index),
+                partial(lecture.playlist.go_to, index),
                 partial(operator.eq, path, parts.workspace.document.path),
             )
-            for index, path in enumerate(lecture.paths)
+            for index, path in enumerate(lecture.playlist.paths)
         ]
 
     def screens() -> list[Command]:
@@ -310,8 +310,8 @@ def _lecture_menu(parts: Parts) -> list[MenuEntry]:
     def present(enter: Callable[[], None]) -> None:
         if not presenter.active:
             files.commit_typing()  # Otherwise it would become a what-if.
-            if lecture.in_lecture:
-                parts.workspace.downloads.offer_for_lecture(lecture.paths)
+            if lecture.playlist.in_lecture:
+                parts.workspace.downloads.offer_for_lecture(lecture.playlist.paths)
         enter()
 
     def toggle_window() -> None:
@@ -386,7 +386,7 @@ def _lecture_menu(parts: Parts) -> list[MenuEntry]:
             "skip",
             "&Skip to the Next Lesson",
             "Ctrl+PgDown",
-            lambda: lecture.go_on(lecture.position + 1),
+            lecture.playlist.skip,
         ),
         Submenu("&Go to Lesson", lessons),
         None,

@@ -24,6 +24,7 @@ from normlab.gui.panels.view_options import ViewOptions
 from normlab.gui.panels.view_tabs import ViewTabs
 from normlab.gui.panels.vote import Vote
 from normlab.gui.panels.widgets import ActionButton, row_of
+from normlab.gui.state import narration
 from normlab.gui.state.lecture import Lecture
 from normlab.gui.state.workspace import Workspace
 from normlab.gui.window.under_slide import UnderSlide
@@ -134,7 +135,7 @@ class Stage(Guarded, QWidget):
             self._build_slide(theme)
         self.slide.setGeometry(room)
         yield from self.slide.frame(script)
-        self.vote.refresh(self._lecture.may_vote and not self._workspace.presenting)
+        self.vote.refresh(narration.may_vote(self._lecture) and not self._workspace.presenting)
 
     def _show_controls(self, script: Script, theme: Theme) -> None:
         self.options.refresh(script.pictured, self._lecture.astray)
@@ -148,7 +149,7 @@ class Stage(Guarded, QWidget):
         self.dots.refresh(theme)
         self.next.setText("Hurry" if self._lecture.running else "Next")
         for part in (self.back, self.dots, self.next):
-            part.setVisible(bool(self._lecture.slides) or self._lecture.in_lecture)
+            part.setVisible(bool(self._lecture.slides) or self._lecture.playlist.in_lecture)
 
     def _show_console(self, theme: Theme, mirrored: Slide | None) -> None:
         shown = mirrored is not None

@@ -89,16 +89,16 @@ class Toolbar(QToolBar):
         lecture = self._lecture
         menu = self.lessons.menu()
         menu.clear()
-        for index, path in enumerate(lecture.paths):
+        for index, path in enumerate(lecture.playlist.paths):
             text = as_button_text(f"{index + 1}   {lesson_title(path)}")
-            action = menu.addAction(text, partial(lecture.go_to, index))
+            action = menu.addAction(text, partial(lecture.playlist.go_to, index))
             action.setCheckable(True)
-            if lecture.in_lecture and index == lecture.position:
+            if lecture.playlist.in_lecture and index == lecture.playlist.position:
                 action.setChecked(True)
                 menu.setActiveAction(action)
         menu.addSeparator()
         for other in lectures_on_offer():
-            if other != lecture.source:
+            if other != lecture.playlist.source:
                 menu.addAction(
                     f"Go to “{lecture_title(other)}”", self._actions[lesson_id(other)].trigger
                 )
@@ -117,9 +117,11 @@ class Toolbar(QToolBar):
             workspace.study.started if workspace.study else workspace.data.step > 0
         )
         place = "Lessons"
-        if lecture.in_lecture:
-            title = workspace.experiment.title or lesson_id(lecture.paths[lecture.position])
-            place = f"{lecture.position + 1} of {len(lecture.paths)} · {title}"
+        if lecture.playlist.in_lecture:
+            title = workspace.experiment.title or lesson_id(
+                lecture.playlist.paths[lecture.playlist.position]
+            )
+            place = f"{lecture.playlist.position + 1} of {len(lecture.playlist.paths)} · {title}"
         room = self.lessons.width() - theme.px(3)
         short = self.fontMetrics().elidedText(place, Qt.TextElideMode.ElideRight, room)
         self.lessons.setText(as_button_text(f"{short}  ▾"))

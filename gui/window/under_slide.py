@@ -9,6 +9,7 @@ from normlab.gui.look.theme import Theme
 from normlab.gui.panels.paragraph import Paragraph
 from normlab.gui.panels.sweep_table import SweepTable
 from normlab.gui.plots.cell_curves import CellCurvesChart
+from normlab.gui.state import narration
 from normlab.gui.state.lecture import Lecture
 from normlab.gui.state.workspace import Workspace
 
@@ -29,8 +30,8 @@ class UnderSlide(QWidget):
     def refresh(self, theme: Theme, script: Script, width: int, stage_height: int) -> None:
         data = self._workspace.data
         most = round(_SHARE * stage_height)
-        lead = self._lecture.guidance()
-        prose = self._lecture.paragraph()
+        lead = narration.guidance(self._lecture)
+        prose = narration.paragraph(self._lecture)
         with_prose = bool(lead or prose)
         with_table = data.view.work is Work.SWEEP and data.sweep is not None and not with_prose
         with_cards = (

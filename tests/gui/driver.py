@@ -24,6 +24,7 @@ from normlab.engine.training.questions import question_of
 from normlab.gui.figures.rendering import as_image, painted_parts
 from normlab.gui.panels.export_dialog import ExportDialog
 from normlab.gui.panels.settings_form import GROUPS
+from normlab.gui.state.preview import UpNext
 from normlab.gui.window.main_window import MainWindow
 
 
@@ -224,6 +225,10 @@ class Driver:
 
     def exported(self):
         self.until(lambda: not self.window.exporter.busy)
+
+    @property
+    def up_next(self):
+        return UpNext(self.lecture, self.window)
 
     @property
     def message(self):

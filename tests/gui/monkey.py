@@ -28,7 +28,7 @@ from normlab.gui.desktop.memory import manage_memory
 from normlab.gui.desktop.system import start_qt
 from normlab.gui.panels.fields import Field
 from normlab.gui.plot_data import SocketClick
-from normlab.gui.state import threads
+from normlab.gui.state import narration, threads
 from tests.gui.driver import Driver, spin
 from tests.helpers import TINY_TOML, kill_workers, tiny
 
@@ -153,7 +153,10 @@ class Monkey:
         self.app.drop(self.folder / "lecture")
 
     def in_own_lecture(self):
-        return self.app.lecture.in_lecture and self.app.lecture.source == self.folder / "lecture"
+        return (
+            self.app.lecture.playlist.in_lecture
+            and self.app.lecture.playlist.source == self.folder / "lecture"
+        )
 
     def settled_slide(self):
         """None if the beat's work is too long to wait for, or the picture is not the beat's."""
@@ -178,7 +181,7 @@ class Monkey:
         curves = [
             history.until(view.step).loss.tobytes() for history in self.app.data.race.histories
         ]
-        return {**self.app.lecture.script()._asdict(), **vars(view), "curves": curves}
+        return {**narration.script(self.app.lecture)._asdict(), **vars(view), "curves": curves}
 
     def check_slide(self, left):
         now = self.slide()
@@ -187,7 +190,9 @@ class Monkey:
 
     def move_and_return(self):
         app = self.app
-        if (left := self.settled_slide()) and app.lecture.position + 1 < len(app.lecture.paths):
+        if (left := self.settled_slide()) and app.lecture.playlist.position + 1 < len(
+            app.lecture.playlist.paths
+        ):
             work, path = app.document.experiment, app.document.path
             app.press("Ctrl+PgDown")
             if app.document.path != path:  # a refused entry holds the lesson once
@@ -205,7 +210,7 @@ class Monkey:
                     app.press(self.random.choice("N+-"))
                     spin(self.random.choice([0, 30]))
                 if app.workspace.what_if:
-                    assert app.lecture.script().overline.startswith("What if: ")
+                    assert narration.script(app.lecture).overline.startswith("What if: ")
                     app.press(self.random.choice(["Backspace", "PgDown", "PgUp"]))
                     self.check_slide(rehearsed)
                     self.checks["what-ifs"] += 1

@@ -129,7 +129,7 @@ def test_quitting_does_not_wait_for_a_stalled_download(hub, app):
 def test_the_clicker_goes_on_without_the_lesson_until_its_models_are_here(hub, launch, lecture):
     (app := launch(lecture)).press("F5")
     app.until(lambda: app.workspace.downloads.names == ["gpt2"])
-    assert app.lecture.next_up() == "Lesson: 3-last (Left out for want of GPT-2: 2-real.)"
+    assert app.up_next.in_words() == "Lesson: 3-last (Left out for want of GPT-2: 2-real.)"
     app.advance()
     app.advance()
     assert app.slide.script.title == "3/3 · 3-last"

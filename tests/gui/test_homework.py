@@ -29,4 +29,4 @@ def test_the_menu_opens_the_homework_and_an_exercise_opens_within_it(launch):
     assert not app.workspace.work.playing
     app.close()
     app = launch(resolve_source("harmful-socket"))
-    assert (app.lecture.paths, app.lecture.position) == (exercises(), 2)
+    assert (app.lecture.playlist.paths, app.lecture.playlist.position) == (exercises(), 2)

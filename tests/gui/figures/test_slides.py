@@ -11,6 +11,7 @@ from normlab.engine.wording.script import Page, Script, lettered
 from normlab.gui.figures.slide import Slide
 from normlab.gui.look.theme import PLACEMENT_COLOURS, Theme
 from normlab.gui.plot_data import PlotData, tags
+from normlab.gui.state import narration
 from tests.gui.driver import layout_faults, texts_of, words_of
 from tests.helpers import tiny
 
@@ -78,9 +79,9 @@ def test_contenders_say_what_sets_them_apart(slide_of):
 def test_a_sentence_waits_for_the_models_answers(app):
     app.open(tiny(beat=[{"says": "Costly.", "show": "drop"}]))
     app.advance()
-    assert app.lecture.script().page.text == "Costly."
+    assert narration.script(app.lecture).page.text == "Costly."
     app.data.race.answers.clear()
-    assert app.lecture.script().page.text == ""
+    assert narration.script(app.lecture).page.text == ""
 
 
 def test_plain_names_leave_a_users_own_alone():

@@ -4,7 +4,7 @@ import pytest
 
 from normlab.engine import sweep
 from normlab.engine.studies.probe import probe
-from normlab.gui.state import looking, playback, scenes, steering, workspace
+from normlab.gui.state import looking, narration, playback, scenes, steering, workspace
 from tests.gui.driver import words_of
 from tests.helpers import histories, losses, tiny
 
@@ -209,6 +209,11 @@ def test_reading_the_slide_sends_no_command(app, monkeypatch):
     sent = []
     monkeypatch.setattr(app.playback.worker, "send", sent.append)
     app.lecture._checks._findings.clear()
-    app.lecture.findings(), app.lecture.script(), app.lecture.notes(), app.window.refresh()
+    (
+        app.lecture.findings(),
+        narration.script(app.lecture),
+        narration.notes(app.lecture),
+        app.window.refresh(),
+    )
     monkeypatch.undo()
     assert sent == []

@@ -8,6 +8,7 @@ from normlab import engine, main
 from normlab.engine.base.pool import InPlace
 from normlab.engine.training.race import finish
 from normlab.gui.figures.reruns import rerun_lesson
+from normlab.gui.state import narration
 from normlab.gui.state.messages import CheckClaims
 from tests.helpers import tiny
 
@@ -60,7 +61,7 @@ def test_all_three_say_a_sentence_that_holds_only_of_the_right_value(launch, tmp
     app.playback.set_pace("Flat out")
     app.press("PgDown")
     app.until(lambda: app.lecture.findings() is not None)
-    assert app.lecture.script().page.text == "Just so.", app.lecture.notes()
+    assert narration.script(app.lecture).page.text == "Just so.", narration.notes(app.lecture)
 
 
 def test_a_check_that_a_new_epoch_cancels_is_asked_again(app, monkeypatch):
@@ -79,7 +80,7 @@ def test_a_check_that_a_new_epoch_cancels_is_asked_again(app, monkeypatch):
 
     playback.resume(playback.race, playback.race.experiment)
     app.until(lambda: app.lecture.findings() is not None, seconds=15)
-    assert app.lecture.script().page.text == "So."
+    assert narration.script(app.lecture).page.text == "So."
 
 
 @pytest.mark.parametrize("lr", [1e-3, 1e30])

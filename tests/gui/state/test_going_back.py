@@ -162,7 +162,7 @@ def test_page_up_shows_each_slide_as_it_was_left_across_lessons(lecture, monkeyp
 
 
 def test_page_up_into_a_lesson_never_seen_trains_its_last_slide(lecture):
-    lecture.lecture.go_to(1)
+    lecture.lecture.playlist.go_to(1)
     lecture.lecture._visits.clear()
     lecture.advance("PgUp")
     assert (lecture.slide.script.page.text, lecture.losses) == ("Words 1.", losses(tiny()))

@@ -19,6 +19,7 @@ from normlab.engine.model.placements import PLACEMENTS
 from normlab.engine.wording.script import Page
 from normlab.gui.figures.slide import Slide
 from normlab.gui.look.theme import Theme
+from normlab.gui.state import narration
 from normlab.gui.state.downloads import releases_of_lesson
 from tests.gui.driver import layout_faults, texts_of, words_of
 from tests.helpers import TINY_TOML, tiny
@@ -37,7 +38,7 @@ check = 'verdict("post") == "collapsed"'
 def slide_faults(app, width, height):
     slide = Slide(app.data, Theme.for_slide(QSize(width, height)))
     slide.resize(width, height)
-    slide.show_script(app.lecture.script())
+    slide.show_script(narration.script(app.lecture))
     share = sum(chart.width() * chart.height() for chart in slide.figure.charts) / (width * height)
     pictured = not (slide.script.cover or slide.script.points) and slide.ballot.isHidden()
     small = [f"small: {text.text}" for text in texts_of(slide) if text.pixels < height / 36]
@@ -57,7 +58,7 @@ def teach(app, paths):
         for beat in lesson.beats:
             app.advance("PgDown" if app.lecture.findings() is None else "F12")
             script = app.slide.script
-            assert script.page.text == (beat.says or lesson.question), app.lecture.notes()
+            assert script.page.text == (beat.says or lesson.question), narration.notes(app.lecture)
             assert script.overline.startswith(f"Answer: {lesson.answer})") == beat.answer
             assert [slide_faults(app, *size) for size in SIZES] == [[]] * 3, (path.name, beat.says)
             app.press("PgDown")
@@ -94,7 +95,7 @@ def test_it_opens_on_the_title_slide_and_space_leads_to_a_race(launch):
 
 def test_a_built_in_lesson_opens_in_its_own_lecture(launch):
     app = launch(resolve_source("3"))
-    assert (app.slide.script.title, app.lecture.next_slide().script.page.text) == (
+    assert (app.slide.script.title, app.up_next.slide().script.page.text) == (
         "1/3 · One kick",
         app.document.experiment.lesson.question,
     )
@@ -140,7 +141,7 @@ def test_a_released_lesson_reports_what_happened_and_a_broken_one_is_stepped_ove
         "This time it went another way",
         False,
     )
-    assert ("post-norm: slow" in script.page.text, "Not seen" in app.lecture.notes()) == (
+    assert ("post-norm: slow" in script.page.text, "Not seen" in narration.notes(app.lecture)) == (
         True,
         True,
     )
@@ -168,9 +169,9 @@ def test_a_sentence_is_shown_only_with_its_own_picture(app):
 def test_a_sentence_waits_for_the_models_answers(app, show):
     app.open(tiny(beat=[{"says": "So.", "show": show, "step": 2}]))
     app.advance()
-    assert app.lecture.script().page.text == "So."
+    assert narration.script(app.lecture).page.text == "So."
     app.data.race.answers.clear()
-    assert app.lecture.script().page.text == ""
+    assert narration.script(app.lecture).page.text == ""
 
 
 def test_resetting_ones_own_lesson_keeps_its_words_and_can_be_undone(app):

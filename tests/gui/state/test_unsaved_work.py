@@ -53,11 +53,11 @@ def test_edits_and_their_history_stay_with_their_lesson(launch, lessons):
     app.type("depth", "3")
     app.type("seed", "7")
     for _ in range(2):
-        app.lecture.go_to(1)
+        app.lecture.playlist.go_to(1)
         app.type("seed", "8")
-        app.lecture.go_to(2)
+        app.lecture.playlist.go_to(2)
         assert (app.document.experiment, app.document.edits.canUndo()) == (tiny(), False)
-        app.lecture.go_to(0)
+        app.lecture.playlist.go_to(0)
         assert app.document.experiment == tiny(depth=3, seed=7)
     assert sorted(each.shared["seed"] for each in drafted()) == [7, 8]
     app.press("Ctrl+Z")
@@ -74,12 +74,12 @@ def test_after_a_relaunch_every_lesson_and_the_pdf_have_their_edits(
 ):
     app = launch(lessons)
     for position in (0, 1):
-        app.lecture.go_to(position)
+        app.lecture.playlist.go_to(position)
         app.type("seed", str(7 + position))
-    app.lecture.go_to(2)
+    app.lecture.playlist.go_to(2)
     app = launch()
     app.type("seed", "9")
-    app.lecture.go_to(1)
+    app.lecture.playlist.go_to(1)
     assert app.document.experiment == tiny(seed=8)
     printed = []
     monkeypatch.setattr(exporter, "write_lecture", lambda given, *_: printed.extend(given) or ())
@@ -98,9 +98,9 @@ def test_a_lesson_that_changed_on_disk_while_set_aside(launch, lessons, edited):
     app.type("seed", "7")
     if not edited:
         app.press("Ctrl+S")
-    app.lecture.go_to(1)
+    app.lecture.playlist.go_to(1)
     (lessons / "1.toml").write_text(f"seed = 5\n{TINY_TOML}")
-    app.lecture.go_to(0)
+    app.lecture.playlist.go_to(0)
     assert app.document.experiment == tiny(seed=7 if edited else 5)
     assert ("has changed on disk" in app.state) == edited
 
@@ -294,14 +294,14 @@ def test_work_that_other_work_has_replaced_is_offered_but_does_not_come_back(
 ):
     app = launch(lessons)
     app.type("seed", "7")
-    app.lecture.go_to(1)
+    app.lecture.playlist.go_to(1)
     app.type("seed", "8")
     answer(lessons / "1.toml")
     app.press("Ctrl+Shift+S")
     for relaunch in (False, True):
         app = launch() if relaunch else app
-        app.lecture.go_to(2)
-        app.lecture.go_to(0)
+        app.lecture.playlist.go_to(2)
+        app.lecture.playlist.go_to(0)
         assert (app.document.experiment, app.document.modified) == (tiny(seed=8), False)
         (draft,) = app.files.drafts.recoverable()
         assert parse_experiment(draft.experiment) == tiny(seed=7)

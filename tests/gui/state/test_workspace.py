@@ -5,7 +5,7 @@ import pytest
 from normlab.engine.experiments.view import View
 from normlab.engine.training.calls import predict
 from normlab.engine.training.transformer_run import TransformerRun
-from normlab.gui.state import ghosts, looking, playing, steering
+from normlab.gui.state import ghosts, looking, narration, playing, steering
 from normlab.gui.state import playback as playback_module
 from normlab.gui.state.messages import CatchingUp
 from tests.helpers import TINY_TOML, losses, tiny
@@ -183,7 +183,7 @@ def test_redo_and_a_reset_end_a_what_if(app):
     app.workspace.set_presenting(True)
     for ending, depth in ((app.workspace.redo, 1), (app.lecture.reset, 2)):
         steering.set_setting(app.workspace, "seed", 3)
-        assert app.lecture.next_up() == "Back to the beat as rehearsed."
+        assert app.up_next.in_words() == "Back to the beat as rehearsed."
         ending()
         assert app.data.race.experiment.plans == tiny(depth=depth).plans
 
@@ -194,9 +194,9 @@ def test_a_what_if_is_worded_by_what_was_done(app):
 
     def said(edit):
         app.workspace.edit(edit, "")
-        verdict = app.lecture.script().overline
+        verdict = narration.script(app.lecture).overline
         app.rest()
-        outcome = app.lecture.script().page.text
+        outcome = narration.script(app.lecture).page.text
         app.workspace.drop_what_if()
         return verdict, outcome
 
@@ -212,7 +212,7 @@ def test_a_what_if_is_worded_by_what_was_done(app):
     )
     app.workspace.look(cursor=9)
     ghosts.rewind(app.workspace)
-    assert app.lecture.script().overline == "What if: back to step 9"
+    assert narration.script(app.lecture).overline == "What if: back to step 9"
 
 
 def test_the_clicker_plays_a_file_with_no_lesson_and_then_moves_on(launch, tmp_path):
@@ -223,7 +223,7 @@ def test_the_clicker_plays_a_file_with_no_lesson_and_then_moves_on(launch, tmp_p
     app.finish()
     assert app.losses == losses(tiny(seed=1))
     app.press("PgDown")
-    assert (app.lecture.next_up(), app.data.race.experiment.plans) == (
+    assert (app.up_next.in_words(), app.data.race.experiment.plans) == (
         "The end.",
         tiny(seed=2).plans,
     )

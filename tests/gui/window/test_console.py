@@ -35,7 +35,7 @@ def test_the_next_slide_may_be_a_further_page(app):
 def test_the_last_beat_previews_the_next_lesson(launch):
     app = launch(resolve_source("why-care"))
     app.lecture.show(len(app.lecture.slides) - 1, run=False)
-    preview = app.lecture.next_slide()
+    preview = app.up_next.slide()
     app.press("Ctrl+PgDown")
     assert preview.script.page == app.slide.script.page
     assert preview.voting and app.slide.ballot.isVisible()

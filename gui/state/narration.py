@@ -1,0 +1,82 @@
+"""What is said of the beat on show: on the slide, under it, and in the lecturer's notes."""
+
+from normlab.engine.claims.evidence import all_hold
+from normlab.engine.wording.script import Page, Script, as_plain_prose, asking
+from normlab.gui.state.lecture import Lecture
+from normlab.gui.state.what_if import what_if_script
+
+
+def _title(lecture: Lecture) -> str:
+    playlist = lecture.playlist
+    placed = playlist.in_lecture and not playlist.awaited
+    number = f"{playlist.position + 1}/{len(playlist.paths)}" if placed else ""
+    title = " · ".join(filter(None, [number, lecture.workspace.document.experiment.title]))
+    return f"{title} (edited)" if lecture.edited else title
+
+
+def script(lecture: Lecture) -> Script:
+    workspace, place, title = lecture.workspace, lecture.place, _title(lecture)
+    evidence = bool(place and place.beat.evidence and lecture.on_script)
+    if workspace.what_if:
+        page, overline = what_if_script(workspace)
+        return Script(title, page, overline, evidence, teaching=True)
+    if not place:
+        lesson = workspace.experiment.lesson
+        page = asking(lesson)[-1] if lesson and not lesson.beats else Page()
+        return Script(title, page, teaching=lesson is not None)
+    findings = lecture.findings()
+    if lecture.on_script and findings is not None:
+        return place.script(findings, workspace.data.race.histories)._replace(title=title)
+    question = place.open_question(told=findings is not None)
+    # A checked beat's detail may give its result away, so an open question goes without it.
+    detailed = lecture.on_script and not (place.beat.check and question.text)
+    detail = place.beat.detail if detailed else ""
+    return Script(title, question, evidence=evidence, teaching=True, detail=detail)
+
+
+def may_vote(lecture: Lecture) -> bool:
+    """Whether the choices are on the slide, as they still are while the answer is trained."""
+    return lecture.on_script and bool(script(lecture).page.choices)
+
+
+def _as_written(lecture: Lecture) -> bool:
+    """Whether the slide shows what the lesson's author saw."""
+    return all_hold(lecture.findings()) and lecture.on_script and not lecture.edited
+
+
+def paragraph(lecture: Lecture) -> str:
+    return lecture.beat.paragraph if lecture.beat and _as_written(lecture) else ""
+
+
+def guidance(lecture: Lecture) -> str:
+    """Tell a student how their own answer fared, or what to press."""
+    place, guess = lecture.place, lecture.guess
+    if not place:
+        return ""
+    if place.beat.ask and may_vote(lecture):
+        if guess:
+            return f"You chose {guess}. Press Next, or PageDown, to find out."
+        return "Click your answer, or choose it with the Left and Right keys."
+    answer = place.lesson.answer
+    if not (answer and place.beat.answer and guess and _as_written(lecture)):
+        return ""
+    if guess == answer:
+        return f"You chose {guess}, which is right."
+    return f"You chose {guess}, but it is {answer}."
+
+
+def notes(lecture: Lecture) -> str:
+    """Return the lecturer's notes, which tell whether the checks held, without their code."""
+    lesson = lecture.workspace.document.experiment.lesson
+    findings = lecture.findings() or ()
+    if isinstance(findings, str):
+        parts = [f"**Not checked:** {as_plain_prose(findings)}"]
+    else:
+        parts = [f"**Not seen:** {each.claim.says}" for each in findings if not each.holds]
+    held = bool(findings) and not parts
+    parts += [
+        lecture.beat.notes if lecture.beat else "",
+        lesson.notes if lesson and not lecture.index else "",
+        "*Checked against these runs.*" if held else "",
+    ]
+    return "\n\n".join(filter(None, dict.fromkeys(map(str.strip, parts))))
