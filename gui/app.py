@@ -36,9 +36,9 @@ def launch(application: QApplication, source: str | None, overrides: Mapping[str
 
     try:
         if source:
-            window.files.start_with(resolve_source(source), overrides)
+            window.startup.open(resolve_source(source), overrides)
         else:
-            window.files.restore(overrides)
+            window.startup.restore(overrides)
         sys.excepthook = show_fault
         threading.excepthook = lambda fault: describe(fault.exc_value or RuntimeError())
         for number in (signal.SIGINT, signal.SIGTERM):

@@ -4,7 +4,8 @@ Every control edits through `edit`, and the picture follows at once. At the desk
 the document. While presenting it goes to a what-if, which leaves the document alone.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -121,6 +122,13 @@ class Workspace(QObject):
         if work is Work.SWEEP:
             return self.sweep.finished
         return True
+
+    @contextmanager
+    def refusals_told(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.notice.emit(str(error))
 
     # What the plots read
 

@@ -40,13 +40,16 @@ from normlab.gui.state.preferences import Preferences
 from normlab.gui.state.workspace import Workspace
 from normlab.gui.window.commands import Actions
 from normlab.gui.window.exporter import Exporter
-from normlab.gui.window.files import Files
 from normlab.gui.window.frames import FrameClock
 from normlab.gui.window.menus import OwnCommands, Parts, all_menus
 from normlab.gui.window.notices import download_notice, remarks_on, state_notice, what_if_notice
+from normlab.gui.window.opener import Opener
 from normlab.gui.window.presenter import Presenter
+from normlab.gui.window.saver import Saver
 from normlab.gui.window.stage import Stage
+from normlab.gui.window.startup import Startup
 from normlab.gui.window.toolbar import Toolbar
+from normlab.gui.window.typing_guard import TypingGuard
 
 _STOP_SECONDS = 0.5
 _WAITING = "NormLab will quit when the export is done. Quit again to cut it short."
@@ -58,7 +61,7 @@ def _as_text(state: QByteArray) -> str:
 
 
 class MainWindow(Guarded, QMainWindow):
-    """The window at the desk. Call `files.restore()` or open something before showing it."""
+    """The window at the desk. Have `startup` open something before showing it."""
 
     def __init__(self) -> None:
         QApplication.setFont(Theme().font())  # A window that exists already would keep the old one.
@@ -70,7 +73,10 @@ class MainWindow(Guarded, QMainWindow):
         self.preferences = preferences = Preferences.load()
         self.workspace = workspace = Workspace(self)
         self.lecture = Lecture(workspace, self)
-        self.files = Files(workspace, self.lecture, preferences, self)
+        self.typing = TypingGuard(workspace, self)
+        self.opener = Opener(self.lecture, self.typing, preferences, self)
+        self.saver = Saver(self.lecture, self.typing, preferences, self)
+        self.startup = Startup(self.lecture, self.opener, preferences)
         self.exporter = Exporter(workspace, self.lecture, preferences, self)
         self.presenter = Presenter(self, workspace, preferences)
         self.frames = FrameClock(self._frame, lambda: workspace.playback.saturated, self)
@@ -86,7 +92,9 @@ class MainWindow(Guarded, QMainWindow):
             self,
             workspace,
             self.lecture,
-            self.files,
+            self.typing,
+            self.opener,
+            self.saver,
             self.exporter,
             self.presenter,
             preferences,
@@ -133,14 +141,14 @@ class MainWindow(Guarded, QMainWindow):
             edit.connect(self._remark)
         for notice in (workspace.notice, self.exporter.notice):
             notice.connect(self.tell)
-        for done in (self.files.done, self.exporter.done, workspace.downloads.ready):
+        for done in (self.saver.done, self.exporter.done, workspace.downloads.ready):
             done.connect(self.toolbar.show_status)
             done.connect(self._changed)
-        self.files.done.connect(self.stage.message.clear)
-        self.files.draft_found.connect(self._offer_draft)
+        self.saver.done.connect(self.stage.message.clear)
+        self.opener.draft_found.connect(self._offer_draft)
         self.exporter.progressed.connect(self._quit_if_waiting)
         sidebar = self.sidebar
-        sidebar.form.text_wanted.connect(lambda: self.files.choose_text(sidebar.runs.run_id))
+        sidebar.form.text_wanted.connect(lambda: self.opener.choose_text(sidebar.runs.run_id))
         sidebar.unfolded.connect(partial(setattr, self.preferences, "all_settings"))
         self._autosave.timeout.connect(self.save_preferences)
 
@@ -165,7 +173,7 @@ class MainWindow(Guarded, QMainWindow):
             preferences.geometry = _as_text(self.saveGeometry())
             preferences.layout = _as_text(self.saveState())
         preferences.pace = self.workspace.playback.pace
-        self.files.note_in(preferences)
+        self.startup.note_place()
         preferences.save()
 
     # Frames
@@ -204,7 +212,7 @@ class MainWindow(Guarded, QMainWindow):
         self._follow_scheme()
         self.commands.refresh(self.presenter.active)
         script = narration.script(self.lecture)
-        state, offers = state_notice(workspace, self.files)
+        state, offers = state_notice(workspace, self.opener)
         if projector:
             projector.message.say(
                 "" if self.presenter.has_console else self.stage.message.text or state
@@ -263,7 +271,7 @@ class MainWindow(Guarded, QMainWindow):
     def _offer_draft(self, draft: Draft) -> None:
         self.stage.message.tell(
             "There is unsaved work on this file.",
-            ("Recover it", partial(self.files.recover, draft)),
+            ("Recover it", partial(self.opener.recover, draft)),
         )
 
     # The window's own commands
@@ -282,7 +290,7 @@ class MainWindow(Guarded, QMainWindow):
     def _write_lesson(self) -> None:
         if not self.editor:
             self.editor = LessonEditor(
-                self.workspace, self.lecture, self.files.save, self.files.save_into_lecture
+                self.workspace, self.lecture, self.saver.save, self.saver.save_into_lecture
             )
             self.editor.setStyleSheet(style_sheet(self.theme))
             self._editor_dock = self._dock("Lesson", self.editor)
@@ -333,7 +341,7 @@ class MainWindow(Guarded, QMainWindow):
         paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
         event.acceptProposedAction()
         if len(paths) == 1:
-            self.files.open(paths[0])
+            self.opener.open(paths[0])
         else:
             self.tell("Drop one file at a time, or a folder of lessons.")
 
@@ -345,8 +353,8 @@ class MainWindow(Guarded, QMainWindow):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         """Quit, or warn once of an unfinished export or of edits that would be lost."""
-        all_typed_in = self.files.commit_typing()
-        safe = self.files.drafts.keep() and all_typed_in
+        all_typed_in = self.typing.commit()
+        safe = self.opener.drafts.keep() and all_typed_in
         if (self.exporter.busy or not safe) and not self._quitting:
             self._quitting = True
             self.tell(
@@ -361,7 +369,7 @@ class MainWindow(Guarded, QMainWindow):
         self.workspace.downloads.cancel()
         self.presenter.leave()
         self.save_preferences()
-        self.files.drafts.release()
+        self.opener.drafts.release()
         self.workspace.blockSignals(True)
         self._autosave.stop()
         self.frames.stop()

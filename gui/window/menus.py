@@ -24,9 +24,11 @@ from normlab.gui.state.workspace import Workspace
 from normlab.gui.window.commands import Command, MenuEntry, Submenu
 from normlab.gui.window.dialogs import show_about, show_keys, show_log
 from normlab.gui.window.exporter import Exporter
-from normlab.gui.window.files import Files
+from normlab.gui.window.opener import Opener
 from normlab.gui.window.presenter import Presenter
+from normlab.gui.window.saver import Saver
 from normlab.gui.window.screens import distinct_screens
+from normlab.gui.window.typing_guard import TypingGuard
 
 
 class OwnCommands(NamedTuple):
@@ -44,7 +46,9 @@ class Parts(NamedTuple):
     window: QMainWindow
     workspace: Workspace
     lecture: Lecture
-    files: Files
+    typing: TypingGuard
+    opener: Opener
+    saver: Saver
     exporter: Exporter
     presenter: Presenter
     preferences: Preferences
@@ -52,34 +56,34 @@ class Parts(NamedTuple):
 
 
 def _file_menu(parts: Parts) -> list[MenuEntry]:
-    files, exporter = parts.files, parts.exporter
+    opener, saver, exporter = parts.opener, parts.saver, parts.exporter
 
     def recent() -> list[Command]:
         return [
-            Command("", name, "", partial(files.open, Path(name)))
+            Command("", name, "", partial(opener.open, Path(name)))
             for name in parts.preferences.recent
         ]
 
     def drafts() -> list[Command]:
         commands = []
-        for draft in files.drafts.recoverable():
+        for draft in opener.drafts.recoverable():
             name = draft.file.name if draft.file else draft.title or "Untitled"
             when = time.strftime("%d %b %H:%M", time.localtime(draft.time))
-            commands.append(Command("", f"{name}, {when}", "", partial(files.recover, draft)))
+            commands.append(Command("", f"{name}, {when}", "", partial(opener.recover, draft)))
         return commands
 
     return [
-        Command("new", "&New", "Ctrl+N", files.new),
-        Command("open", "&Open…", "Ctrl+O", files.choose_file),
+        Command("new", "&New", "Ctrl+N", opener.new),
+        Command("open", "&Open…", "Ctrl+O", opener.choose_file),
         Submenu("Open &Recent", recent),
         Submenu("Reco&ver Unsaved Work", drafts),
         Command(
-            "previous", "&Back to the Previous Experiment", "Ctrl+Shift+T", files.reopen_previous
+            "previous", "&Back to the Previous Experiment", "Ctrl+Shift+T", opener.reopen_previous
         ),
-        Command("text", "Train on a &Text File…", "", files.choose_text),
+        Command("text", "Train on a &Text File…", "", opener.choose_text),
         None,
-        Command("save", "&Save", "Ctrl+S", files.save),
-        Command("save_as", "Save &As…", "Ctrl+Shift+S", files.save_as),
+        Command("save", "&Save", "Ctrl+S", saver.save),
+        Command("save_as", "Save &As…", "Ctrl+Shift+S", saver.save_as),
         None,
         Command("export", "&Export Figure…", "Ctrl+E", exporter.figure),
         Command("export_diagnostics", "Export &Diagnostics as CSV…", "", exporter.diagnostics),
@@ -102,7 +106,7 @@ def _edit_menu(parts: Parts) -> list[MenuEntry]:
         None,
         Command("copy", "&Copy Figure", "Ctrl+C", parts.exporter.copy),
         Command(
-            "opening_view", "Make the File &Open in This View", "", parts.files.open_in_this_view
+            "opening_view", "Make the File &Open in This View", "", parts.saver.open_in_this_view
         ),
     ]
 
@@ -278,7 +282,7 @@ def _view_menu(parts: Parts) -> list[MenuEntry]:
 
 
 def _lecture_menu(parts: Parts) -> list[MenuEntry]:
-    lecture, presenter, files = parts.lecture, parts.presenter, parts.files
+    lecture, presenter, opener = parts.lecture, parts.presenter, parts.opener
 
     def lessons() -> list[Command]:
         return [
@@ -309,7 +313,7 @@ def _lecture_menu(parts: Parts) -> list[MenuEntry]:
 
     def present(enter: Callable[[], None]) -> None:
         if not presenter.active:
-            files.commit_typing()  # Otherwise it would become a what-if.
+            parts.typing.commit()  # Otherwise it would become a what-if.
             if lecture.playlist.in_lecture:
                 parts.workspace.downloads.offer_for_lecture(lecture.playlist.paths)
         enter()
@@ -395,11 +399,11 @@ def _lecture_menu(parts: Parts) -> list[MenuEntry]:
                 lesson_id(each),
                 f"Start “{lecture_title(each)}”",
                 "",
-                partial(files.start_lecture, each),
+                partial(opener.start_lecture, each),
             )
             for each in lectures_on_offer()
         ),
-        Command("lecture", "Open a &Folder as a Lecture…", "", files.choose_lecture),
+        Command("lecture", "Open a &Folder as a Lecture…", "", opener.choose_lecture),
         Command(
             "download", f"&Download {labels(RELEASES)}…", "", parts.workspace.downloads.request
         ),

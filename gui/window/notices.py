@@ -18,26 +18,26 @@ from normlab.gui.state.downloads import FOR_LECTURE, FOR_RUNS, Downloads
 from normlab.gui.state.lecture import Lecture
 from normlab.gui.state.studies import format_duration
 from normlab.gui.state.workspace import Workspace
-from normlab.gui.window.files import Files
+from normlab.gui.window.opener import Opener
 
 _SLOW_REWIND = 2000  # steps; shorter ones are over too soon to read about
 
 
-def state_notice(workspace: Workspace, files: Files) -> tuple[str, list[Offer]]:
+def state_notice(workspace: Workspace, opener: Opener) -> tuple[str, list[Offer]]:
     """Return the most pressing notice, with the buttons that go with it."""
     document, playback, data = workspace.document, workspace.playback, workspace.data
     if document.conflict and document.path:
         text = f"{document.path.name} has changed on disk, and differs from what is here."
         return text, [("Load the file", document.take_file), ("Keep mine", document.keep_mine)]
-    if files.reading or playback.reading:
-        return f"Reading the {'results' if files.reading else 'text'}.", []
+    if opener.reading or playback.reading:
+        return f"Reading the {'results' if opener.reading else 'text'}.", []
     if playback.problem:
         cure: Offer = ("Try again", workspace.restart)
         if lacking := workspace.lacking:
             cure = ("Download…", partial(workspace.downloads.request, lacking))
         return f"These runs cannot train: {playback.problem}.", [cure]
-    if files.drafts.problem:
-        return files.drafts.problem, []
+    if opener.drafts.problem:
+        return opener.drafts.problem, []
     if playback.catching_up and data.step > _SLOW_REWIND:
         return f"Taking the models back to step {data.step:,}.", []
     undo: Offer = ("Undo", workspace.undo)

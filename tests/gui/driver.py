@@ -74,14 +74,15 @@ def layout_faults(widget):
 class Driver:
     def __init__(self, source=None):
         self.window = window = MainWindow()
-        self.workspace, self.lecture, self.files = window.workspace, window.lecture, window.files
+        self.workspace, self.lecture = window.workspace, window.lecture
+        self.opener, self.saver = window.opener, window.saver
         self.document, self.playback = self.workspace.document, self.workspace.playback
         self.data, self.sidebar, self.form = (
             self.workspace.data,
             window.sidebar,
             window.sidebar.form,
         )
-        self.files.start_with(source, {}) if source else self.files.restore()
+        self.window.startup.open(source, {}) if source else self.window.startup.restore()
         window.showNormal()
         window.resize(1280, 720)
         self.activate()
@@ -167,11 +168,11 @@ class Driver:
         self.window.dropEvent(
             QDropEvent(QPointF(9, 9), Qt.DropAction.CopyAction, mime, left, plain)
         )
-        self.until(lambda: not self.files.reading)
+        self.until(lambda: not self.opener.reading)
 
     def open(self, experiment, pace="Flat out"):
         self.playback.set_pace(pace)
-        self.files.show(experiment, None)
+        self.opener.show(experiment, None)
         spin()
 
     def finish(self):

@@ -158,7 +158,7 @@ def test_work_comes_back_without_a_clean_exit(app, launch, private_home, tmp_pat
 
 def test_an_edit_while_a_large_text_loads_keeps_the_text(app, tmp_path):
     (text := tmp_path / "large.txt").write_text("many words " * 400_000)
-    app.files.open(text)
+    app.opener.open(text)
     assert app.playback.reading
     steering.set_setting(app.workspace, "seed", 7)
     app.run()

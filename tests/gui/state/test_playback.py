@@ -189,7 +189,7 @@ def test_a_long_ghost_waits_to_be_asked(app):
 
 
 def test_the_textbook_model_is_labelled(app):
-    app.files.new()
+    app.opener.new()
     app.choose("model", textbook.LABEL)
     app.type("lr", "1e-2")
     app.run()

@@ -122,7 +122,7 @@ def test_saving_and_leaving_take_in_the_field_being_typed(app, answer, tmp_path)
 @pytest.mark.parametrize("kind", ["field", "box"])
 def test_a_refused_entry_is_neither_called_saved_nor_dropped_unasked(app, kind):
     said, path = [], app.document.path
-    app.files.done.connect(said.append)
+    app.saver.done.connect(said.append)
     if kind == "field":
         box, cause = start_typing(app, "depth", "999"), "from 1 to 128"
     else:
@@ -130,13 +130,17 @@ def test_a_refused_entry_is_neither_called_saved_nor_dropped_unasked(app, kind):
         cause = "at most 1,000 characters"
     app.press("Ctrl+S")
     assert (said, cause in app.message, "Nothing was saved" in app.message) == ([], True, True)
-    assert not app.files.commit_typing()
+    assert not app.window.typing.commit()
     for more in ("", "9"):  # What is typed after a warning gets a warning of its own.
         QTest.keyClicks(box, more)
         app.press("Ctrl+N")
         assert (app.document.path, box.typed[:3], "ask again" in app.message) == (path, "999", True)
     app.press("Ctrl+N")
-    assert (app.document.path, "999" in box.typed, app.files.commit_typing()) == (None, False, True)
+    assert (app.document.path, "999" in box.typed, app.window.typing.commit()) == (
+        None,
+        False,
+        True,
+    )
 
 
 def test_a_refused_text_stays_with_its_beat(app):
@@ -178,7 +182,7 @@ def test_on_a_full_disk_edits_are_held_offered_and_written_when_there_is_room(ap
     def full_disk(_descriptor):
         raise OSError(28, "No space left on device")
 
-    drafts, told = app.files.drafts, []
+    drafts, told = app.opener.drafts, []
     app.document.file_changed.connect(lambda: told.append(drafts.problem))
     app.press("Ctrl+N")
     with monkeypatch.context() as patch:
@@ -190,7 +194,7 @@ def test_on_a_full_disk_edits_are_held_offered_and_written_when_there_is_room(ap
         app.press("Ctrl+N", "Ctrl+N", "Ctrl+N")
         assert (drafts.keep(), "No space left" in drafts.problem, drafted()) == (False, True, [])
         (held,) = drafts.recoverable()
-        app.files.recover(held)
+        app.opener.recover(held)
         assert (work := app.document.experiment).shared == {"depth": 3, "seed": 7}
         app.press("Ctrl+N")
         drafts.keep()
@@ -303,7 +307,7 @@ def test_work_that_other_work_has_replaced_is_offered_but_does_not_come_back(
         app.lecture.playlist.go_to(2)
         app.lecture.playlist.go_to(0)
         assert (app.document.experiment, app.document.modified) == (tiny(seed=8), False)
-        (draft,) = app.files.drafts.recoverable()
+        (draft,) = app.opener.drafts.recoverable()
         assert parse_experiment(draft.experiment) == tiny(seed=7)
 
 
@@ -332,10 +336,10 @@ def test_drafts_are_offered_newest_first_and_written_again_if_they_vanish(app):
     for seed in "123":
         app.type("seed", seed)
         app.press("Ctrl+N")
-    offered = [parse_experiment(draft.experiment) for draft in app.files.drafts.recoverable()]
+    offered = [parse_experiment(draft.experiment) for draft in app.opener.drafts.recoverable()]
     assert [each.shared["seed"] for each in offered] == [3, 2, 1]
     draft_files()[0].unlink()
-    assert (app.files.drafts.keep(), len(draft_files())) == (True, 3)
+    assert (app.opener.drafts.keep(), len(draft_files())) == (True, 3)
 
 
 def test_a_damaged_preference_falls_back_alone():

@@ -96,5 +96,5 @@ def test_the_clock_runs_through_a_lecture_and_starts_again_with_another(launch):
     console.began -= 3600
     app.press("Ctrl+PgDown")
     app.until(lambda: console.clock.text().startswith("60:"))
-    app.files.start_with(resolve_source("after-pre-norm"), {})
+    app.window.startup.open(resolve_source("after-pre-norm"), {})
     app.until(lambda: console.clock.text().startswith("0:"), 5)

@@ -166,7 +166,7 @@ def test_format_2_settings_draft_and_results_open(launch):
         assert (kept.scheme, kept.zoom, kept.pace) == ("dark", 1.2, "Brisk")
         assert (kept.export.width, kept.recent) == (960, ("week 4.toml",))
         assert (experiment.title, experiment.shared) == ("One kick", {"lr": 2e-3, "depth": 3})
-        assert (app.document.modified, app.files.drafts.recoverable()) == (True, [])
+        assert (app.document.modified, app.opener.drafts.recoverable()) == (True, [])
     app.drop(FORMAT_2 / "sweep")
     assert (app.state, app.data.sweep.complete, len(app.data.sweep.cells)) == ("", True, 16)
     app.drop(FORMAT_2 / "figure.png")
@@ -183,7 +183,7 @@ def leave_format_1_settings(**values):
 def test_an_untouched_lesson_of_format_1_comes_back_as_todays(launch):
     leave_format_1_settings()
     app = launch()
-    assert (app.document.modified, app.files.drafts.recoverable()) == (False, [])
+    assert (app.document.modified, app.opener.drafts.recoverable()) == (False, [])
     assert app.document.path in built_in_lessons()
     assert app.document.experiment == load_experiment(app.document.path)
 
@@ -236,6 +236,6 @@ def test_a_config_is_named_and_never_becomes_the_text(app, tmp_path, name, text,
     before = app.window.workspace.experiment
     app.drop(path)
     assert f"this is a {language} config" in app.message
-    app.window.files.use_text(path)
+    app.window.opener.use_text(path)
     assert f"{name} is a {language} config, not a text" in app.message
     assert app.window.workspace.experiment == before

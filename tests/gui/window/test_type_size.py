@@ -9,7 +9,7 @@ def test_the_first_window_has_our_size_of_type_and_not_the_systems(launch, qtbot
     (systems := QFont()).setPointSize(7)
     qapp.setFont(systems)
     qtbot.addWidget(window := MainWindow())
-    window.files.restore()
+    window.startup.restore()
     window.show()
     window.refresh()  # As at a launch, this comes before any event is handled.
     spin()

@@ -1,0 +1,99 @@
+"""What a launch opens: the source that the command line names, or wherever the user was."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from normlab.engine.base.errors import InputError
+from normlab.engine.formats.experiment_file import read_experiment
+from normlab.engine.formats.sources import (
+    BUILT_IN_LECTURE,
+    is_built_in,
+    is_lecture,
+    lesson_paths,
+)
+from normlab.engine.formats.sweep_results import holds_sweep, read_sweep
+from normlab.gui.state.document import check_if_quick
+from normlab.gui.state.drafts import (
+    attached_draft,
+    damaged_drafts,
+    path_to_store,
+    recoverable,
+    stored_path,
+)
+from normlab.gui.state.lecture import Lecture
+from normlab.gui.state.preferences import Preferences
+from normlab.gui.window.opener import Opener
+
+
+class Startup:
+    def __init__(self, lecture: Lecture, opener: Opener, preferences: Preferences) -> None:
+        self._workspace, self._document = lecture.workspace, lecture.workspace.document
+        self._playlist, self._opener, self._preferences = lecture.playlist, opener, preferences
+
+    def open(self, path: Path, overrides: Mapping[str, object]) -> None:
+        """Open what the command line names. A refusal is raised, to become the exit status."""
+        opener = self._opener
+        folders = opener.text_folders()
+        if holds_sweep(path):
+            opener.show_sweep(read_sweep(path, folders))
+        else:
+            file = path
+            if is_lecture(path):
+                self._playlist.use(Path(os.path.abspath(path)))
+                file = self._playlist.paths[0]
+            if overrides:
+                saved = read_experiment(file, folders)
+                opener.show(saved, file, saved.overridden(overrides))
+            else:
+                opener.open_experiment(file, folders)
+            if not is_built_in(path):
+                self._preferences.remember(path)
+        self._finish()
+
+    def restore(self, overrides: Mapping[str, object] | None = None) -> None:
+        """Open the last experiment with its unsaved edits, or failing that the first lesson."""
+        preferences, document = self._preferences, self._document
+        with suppress(InputError):
+            self._playlist.use(Path(preferences.lecture or BUILT_IN_LECTURE))
+        try:
+            self._open_last()
+        except InputError as error:
+            self._opener.start_lecture(BUILT_IN_LECTURE)
+            self._workspace.notice.emit(f"The last experiment could not be restored: {error}")
+        if preferences.view and not document.experiment.lesson:
+            self._workspace.look(show=preferences.view)
+        if overrides:
+            experiment = document.experiment.overridden(overrides)
+            check_if_quick(experiment)
+            document.edit(lambda _: experiment, "--set")
+        self._finish()
+
+    def _open_last(self) -> None:
+        preferences, drafts = self._preferences, self._opener.drafts
+        for unsaved in recoverable():
+            if unsaved.name == preferences.draft:
+                drafts.recover(unsaved)
+                return
+        path = stored_path(preferences.path, preferences.lesson) or lesson_paths()[0]
+        if self._opener.is_lesson(path) and (draft := attached_draft(path)):
+            drafts.recover(draft)
+        else:
+            self._document.open(read_experiment(path), path)
+
+    def _finish(self) -> None:
+        self._document.previous = None
+        if damaged := damaged_drafts():
+            self._workspace.notice.emit(
+                "Some unsaved work is damaged, and cannot be recovered here. It is kept, until "
+                f"you mend or delete it, in {', '.join(map(str, damaged))}"
+            )
+
+    def note_place(self) -> None:
+        """Write where the user is into the preferences, for the next launch."""
+        preferences, source = self._preferences, self._playlist.source
+        preferences.path, preferences.lesson = path_to_store(self._document.path)
+        preferences.draft = self._opener.drafts.name if self._document.modified else ""
+        preferences.view = self._workspace.data.view.show
+        preferences.lecture = "" if is_built_in(source) else str(source)
