@@ -332,6 +332,7 @@ def _textbook(picture: Picture) -> Iterator[Claim]:
 _SENTENCES: dict[str, Callable[[Picture], Iterator[Claim]]] = {
     "train": _losses,
     "tokens": _predictions,
+    "lab": _losses,
     "signal": _signals,
     "sublayer": _close_ups,
     "flow": _flow,

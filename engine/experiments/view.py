@@ -30,6 +30,9 @@ VIEWS = {
     "tokens": ViewKind(
         "Train", "Tokens", "2", Work.RACE, "tokens", "What each run predicts and writes."
     ),
+    "lab": ViewKind(
+        "Train", "Loss and signal", "", Work.RACE, "lab", "An effect beside its cause."
+    ),
     "blocks": ViewKind("Blocks", "Blocks", "3", Work.NONE, "blocks", "Where the norms stand."),
     "signal": ViewKind(
         "Inside", "Signal", "4", Work.RACE, "signal", "How much of the input is left."
@@ -113,7 +116,7 @@ PROBED_HELP = {
     "logit_change": "How far one update moves the model's output.",
     "similarity": "How alike the tokens are after the last block; 1 is all the same.",
 }
-MEASURED_VIEWS = ("signal", "sublayer", "inside", "flow")  # They draw diagnostics.
+MEASURED_VIEWS = ("lab", "signal", "sublayer", "inside", "flow")  # They draw diagnostics.
 FORMATS = ("png", "pdf", "svg", "gif")  # of an exported figure
 PANELS = ("next", "attention", "writing", "text")  # of the Tokens view
 PIECES = ("tokens", "length", "push", "norm", "all", "stack")  # of the close-up

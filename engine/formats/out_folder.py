@@ -18,7 +18,7 @@ _FIGURES = r"\.(png|pdf|svg|gif)"
 _OUTPUTS = {
     "run": (
         rf"summary\.json|(steps|ghosts|diagnostics|predictions)\.csv|state-\d+\.npz|"
-        rf"weights-\d+\.safetensors|(loss|"
+        rf"weights-\d+\.safetensors|(loss|lab|"
         rf"signal|sublayer|inside|flow|tokens|drop|blocks|textbook|profile|heat-map){_FIGURES}"
     ),
     "sweep": rf"summary\.json|(sweep|edge)\.csv|(sweep|map|edge){_FIGURES}",

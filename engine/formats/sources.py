@@ -23,6 +23,8 @@ from normlab.engine.settings.spelling import match_keys
 _LESSONS, _LECTURES = RESOURCES / "lessons", RESOURCES / "lectures"
 BUILT_IN_LECTURE = _LECTURES / "1-post-to-pre-norm.toml"
 HOMEWORK = RESOURCES / "homework"  # a lecture of its own, with one file for each exercise
+LAB = "lab"  # the source that the Lab opens
+LAB_FILE = RESOURCES / f"{LAB}.toml"
 _LISTED = Several(Text(4096), at_least_one=True)
 
 
@@ -60,7 +62,7 @@ def lectures_on_offer() -> list[Path]:
 
 
 def is_built_in(path: Path) -> bool:
-    return path == HOMEWORK or path.parent in (_LESSONS, _LECTURES, HOMEWORK)
+    return path in (HOMEWORK, LAB_FILE) or path.parent in (_LESSONS, _LECTURES, HOMEWORK)
 
 
 def lesson_id(path: Path) -> str:
@@ -73,11 +75,11 @@ def _built_in(name: str) -> Path | None:
     for number, lesson in enumerate(built_in_lessons(), start=1):
         if name in (lesson_id(lesson), lesson.stem, str(number)):
             return lesson
-    return next((each for each in exercises() if name == lesson_id(each)), None)
+    return next((each for each in (*exercises(), LAB_FILE) if name == lesson_id(each)), None)
 
 
 def _built_in_ids() -> list[str]:
-    return [lesson_id(path) for path in (*built_in_lessons(), *exercises())]
+    return [lesson_id(path) for path in (*built_in_lessons(), *exercises(), LAB_FILE)]
 
 
 def _table_in(path: Path) -> dict[str, Any]:
@@ -143,7 +145,7 @@ def lessons_as_taught() -> list[Path]:
 
 
 def resolve_source(source: str | os.PathLike[str]) -> Path:
-    """The file that a path, or a built-in lesson's or lecture's id or number, stands for."""
+    """The file that a path, `lab`, or a built-in lesson's or lecture's id or number stands for."""
     name = os.fspath(source)
     path = Path(os.path.expanduser(name))
     if os.path.isfile(path):
@@ -169,7 +171,7 @@ def find_lessons(sources: Sequence[str]) -> list[Path]:
 def load_experiment(
     source: str | os.PathLike[str], *, overrides: Mapping[str, object] | None = None
 ) -> Experiment:
-    """From an experiment file, an exported PNG, or the id of a built-in lesson.
+    """From an experiment file, an exported PNG, `lab`, or the id of a built-in lesson.
 
     `overrides` are settings for every run, and win over the file.
     """

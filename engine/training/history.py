@@ -137,6 +137,10 @@ class History:
             return Verdict.SLOW
         return _VERDICTS[int(self._verdicts.rows[self.clamp(step), 0])]
 
+    def judged(self, verdict: Verdict) -> Array:
+        """Whether each step had this verdict."""
+        return np.equal(self._verdicts.rows[:, 0], _VERDICTS.index(verdict))
+
     def failed_at(self, step: int | None = None) -> int | None:
         failed_at = int(self._verdicts.rows[self.clamp(step), 1]) if len(self) else -1
         return None if failed_at < 0 else failed_at

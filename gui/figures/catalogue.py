@@ -6,6 +6,7 @@ from normlab.engine.settings.table import TEXTBOOK_STEPS
 from normlab.engine.training import textbook
 from normlab.gui.figures.blocks_figure import BlocksFigure
 from normlab.gui.figures.figure import ChartPlace, Entry, Figure
+from normlab.gui.figures.lab_figure import LabFigure
 from normlab.gui.figures.race_figures import (
     DropFigure,
     FlowFigure,
@@ -51,6 +52,7 @@ class TextbookFigure(Figure):
 
 FIGURES: dict[str, type[Figure]] = {
     "loss": LossFigure,
+    "lab": LabFigure,
     "signal": SignalFigure,
     "sublayer": SublayerFigure,
     "flow": FlowFigure,

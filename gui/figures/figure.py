@@ -21,6 +21,8 @@ from normlab.gui.plot_data import PlotData, tags
 from normlab.gui.plots.chart import Chart
 
 _TITLE = Type(1.25, bold=True)
+_HEADLINES = [Type(scale, bold=True) for scale in (1.6, 1.45, 1.3, 1.15, 1)]  # the first that fits
+_HEADLINE_EMS = 2 * LINE  # This height is kept, so that the charts stay put as the words change.
 
 
 class Entry(NamedTuple):
@@ -67,8 +69,8 @@ class Figure(Painted):
         self.data, self.export = data, export
         self.charts: list[Chart] = []
         self._built: dict[type[Chart], Chart] = {}
-        self._described: object = None  # all that the layout depends on, but for the note
-        self._note = ""
+        self._described: object = None  # all that the layout depends on, but for these words
+        self._said = "", ""  # the headline and the note
         self._room = QRectF()  # for the charts
         self._words: list[tuple[Entry, float, float, Type]] = []
 
@@ -104,6 +106,10 @@ class Figure(Painted):
                 entries.append(Entry(f"{tag} {label}" if numbered else label, styles[run]))
         return entries
 
+    def headline(self) -> str:
+        """Say what the picture shows now. It stands on top, on screen and in files."""
+        return ""
+
     def note(self) -> str:
         return ""
 
@@ -135,21 +141,21 @@ class Figure(Painted):
 
     def lay_out(self) -> None:
         """Bring the words up to date, and give the charts the room that is left."""
-        data, places, note = self.data, self.places(), self.note()
+        data, places, said = self.data, self.places(), (self.headline(), self.note())
         view = replace(data.view, cursor=None, step=None, steps=())
         described = self.source(), view, places, self.size(), data.sweep
-        if (described, note) == (self._described, self._note):
+        if (described, said) == (self._described, self._said):
             return
-        room = self._place_words(note)
+        room = self._place_words(*said)
         if (described, room) == (self._described, self._room):
             # A sweep's count changes at every frame, and is no reason to paint the charts twice.
             self.update(QRegion(self.rect()).subtracted(QRegion(room.toRect())))
         else:
             self._place_charts(places, room)
             self.update()
-        self._described, self._note, self._room = described, note, room
+        self._described, self._said, self._room = described, said, room
 
-    def _place_words(self, note: str) -> QRectF:
+    def _place_words(self, headline: str, note: str) -> QRectF:
         theme, export, em = self.theme, self.export, self.theme.font_px
         margin = 0.7 * em if theme.exporting else 0
         width, y, self._words = self.width() - 2 * margin, margin, []
@@ -162,6 +168,9 @@ class Figure(Painted):
 
         if export:
             y = add(self.usual_title() if export.title is None else export.title, y, _TITLE)
+        if headline:
+            fitting = (kind for kind in _HEADLINES if text_width(theme, headline, kind) < width)
+            y = max(add(headline, y, next(fitting, _HEADLINES[-1])), y + _HEADLINE_EMS * em)
         x = 0.0
         for entry in self.entries():
             key = entry.key_ems * em
@@ -188,19 +197,25 @@ class Figure(Painted):
         self.charts = [self._built[chart] for chart, _ in places]
         for each in self._built.values():
             each.setVisible(each in self.charts)
+        boxes = self.chart_boxes(places, room)
+        for each, box in zip(self.charts, boxes, strict=True):
+            each.lowest = not any(
+                other.top() > box.top() and other.left() == box.left() for other in boxes
+            )
+            each.setGeometry(box.toRect())
+            each.refresh()
+
+    def chart_boxes(self, places: list[ChartPlace], room: QRectF) -> list[QRectF]:
+        """Share the room out in rows of `columns` charts."""
         fixed = [min(ems * self.theme.font_px, 0.3 * room.height()) for _, ems in places]
         share = (room.height() - sum(fixed)) / math.ceil(fixed.count(0) / self.columns)
-        top, width = room.top(), room.width() / self.columns
-        for index, (each, height) in enumerate(zip(self.charts, fixed, strict=True)):
-            each.lowest = index == len(places) - 1
-            each.setGeometry(
-                QRectF(
-                    room.left() + index % self.columns * width, top, width, height or share
-                ).toRect()
-            )
-            each.refresh()
+        top, width, boxes = room.top(), room.width() / self.columns, []
+        for index, height in enumerate(fixed):
+            left = room.left() + index % self.columns * width
+            boxes.append(QRectF(left, top, width, height or share))
             if index % self.columns == self.columns - 1:
                 top += height or share
+        return boxes
 
     def paint(self, canvas: Canvas) -> None:
         em, theme = canvas.em, self.theme

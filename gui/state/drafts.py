@@ -12,7 +12,13 @@ from normlab.engine.base.errors import InputError, located
 from normlab.engine.base.files import make_folder, write_atomically
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.formats.experiment_file import parse_experiment, read_experiment, to_toml
-from normlab.engine.formats.sources import built_in_lessons, exercises, is_built_in, lesson_id
+from normlab.engine.formats.sources import (
+    LAB_FILE,
+    built_in_lessons,
+    exercises,
+    is_built_in,
+    lesson_id,
+)
 from normlab.engine.formats.tables import to_table
 from normlab.gui.desktop.folders import config_folder
 from normlab.gui.state.document import Document, WorkingCopy, new_name
@@ -40,7 +46,7 @@ class Draft(NamedTuple):
 
 def stored_path(path: str, lesson: str) -> Path | None:
     """A built-in lesson is stored by name, since an upgrade may move it or renumber it."""
-    for built_in in (*built_in_lessons(), *exercises()) if lesson else ():
+    for built_in in (*built_in_lessons(), *exercises(), LAB_FILE) if lesson else ():
         if lesson_id(built_in) == lesson_id(Path(lesson)):
             return built_in
     return Path(path) if path else None

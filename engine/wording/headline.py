@@ -1,0 +1,157 @@
+"""The Lab's headline: what the rate and the runs have done so far, from their records alone."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from enum import Enum
+
+import numpy as np
+
+from normlab.engine.experiments.plan import RunPlan
+from normlab.engine.model.buffers import Array
+from normlab.engine.training.history import History
+from normlab.engine.training.verdicts import MEAN_STEPS, Verdict
+from normlab.engine.wording.names import PLAIN_NAMES
+
+SETTLING_STEPS = MEAN_STEPS  # A verdict that lasts less long never reaches the headline.
+_TURNED_DOWN = 0.7  # × the highest rate so far
+_MOST_NAMED = 2  # More runs in one state are counted.
+
+
+class Standing(Enum):
+    """How a run stands, from the worst to the best, as it is said of one run and of several."""
+
+    DIVERGED = "has diverged", "have diverged"
+    STILL_BROKEN = "has not come back", "have not come back"
+    COLLAPSED = "has collapsed", "have collapsed"
+    NEVER_LEARNED = "only guesses", "only guess"
+    DAMAGED = "is damaged", "are damaged"
+    STARTING = "has yet to learn", "have yet to learn"
+    RECOVERED = "has come back", "have come back"
+    LEARNING = "is learning", "are learning"
+
+
+def headline_at_rest(runs: Mapping[str, History]) -> str:
+    plans = [history.plan for history in runs.values()]
+    rises = all(plan.settings.schedule == "ramp" and _rises_after(plan, 0) for plan in plans)
+    subject = _listed(list(runs)) if len(runs) <= _MOST_NAMED else f"{len(runs)} runs"
+    return _sentence(f"{subject} will train{' on a rising rate' if rises else ''}", plans)
+
+
+def headline(runs: Mapping[str, History], step: int | None = None) -> str:
+    """Say what these runs, by name, had done by `step`, or by now if that is None."""
+    histories = list(runs.values())
+    if not any(map(len, histories)):
+        return headline_at_rest(runs)
+    step = max(history.clamp(step) for history in histories)
+    # A run that has ended has no say in what the rate does now.
+    rates = {_rate_sentence(each, step) for each in histories if each.clamp(step) == step}
+    standings = {name: standing(history, step) for name, history in runs.items()}
+    outcome = _sentence(_outcome(standings), [history.plan for history in histories])
+    return f"{rates.pop() if len(rates) == 1 else ''} {outcome}".strip()
+
+
+def standing(history: History, step: int | None = None) -> Standing:
+    past = history.until(history.clamp(step) + 1)
+    if past.verdict() is Verdict.DIVERGED:
+        return Standing.DIVERGED
+    learning, damaged, collapsed = (
+        _settled(past, verdict)
+        for verdict in (Verdict.LEARNING, Verdict.DAMAGED, Verdict.COLLAPSED)
+    )
+    learned_at, broken = _last(learning), damaged | collapsed
+    if not broken.any():
+        return Standing.LEARNING if learning.any() else Standing.STARTING
+    if learned_at > _last(broken):
+        had_learned = learning[: _last(broken)].any() or damaged.any()
+        return Standing.RECOVERED if had_learned else Standing.LEARNING
+    if not (past.judged(Verdict.LEARNING).any() or damaged.any()):
+        return Standing.NEVER_LEARNED if collapsed[-1] else Standing.STARTING
+    broke_at = learned_at + 1 + int(broken[learned_at + 1 :].argmax())
+    if _has_had_a_lower_rate(past, broke_at):
+        return Standing.STILL_BROKEN
+    return Standing.COLLAPSED if _last(collapsed) > _last(damaged) else Standing.DAMAGED
+
+
+def _settled(history: History, verdict: Verdict) -> Array:
+    """Mark the steps at which the verdict had lasted, or was the run's last word."""
+    judged = history.judged(verdict)
+    if verdict.failed:  # The judge has waited already.
+        return judged
+    steps = np.arange(len(judged))
+    last_other = np.maximum.accumulate(np.where(judged, -1, steps))
+    settled: Array = steps - last_other >= SETTLING_STEPS
+    if history.finished:
+        settled[-1] = judged[-1]
+    return settled
+
+
+def _last(marks: Array) -> int:
+    """Return the last marked step, or -1."""
+    return int(np.flatnonzero(marks).max(initial=-1))
+
+
+def _has_had_a_lower_rate(history: History, broke_at: int) -> bool:
+    """Whether the rate has been well below its peak for a while, and was cut after the break."""
+    since = history.lr[broke_at:]
+    return len(since) > SETTLING_STEPS and bool(
+        since[-SETTLING_STEPS:].max() < _TURNED_DOWN * since.max()
+    )
+
+
+def _rises_after(plan: RunPlan, step: int) -> bool:
+    """Whether the schedule raises the next rate. A rate that is set by hand stays where it is."""
+    cut = plan.schedule_cut_at
+    scheduled = step + 1 < (plan.settings.steps if cut is None else cut)
+    if step + 1 == plan.settings.warmup:  # The schedule starts at the warm-up's last rate.
+        step += 1
+    return scheduled and plan.rate_at(step + 1) > plan.rate_at(step)
+
+
+def _rate_sentence(history: History, step: int) -> str:
+    plan, rates = history.plan, history.lr[: step + 1]
+    ended = history.finished and step == len(history) - 1
+    cut, upcoming = plan.schedule_cut_at, step if ended else step + 1
+    if cut is not None and cut <= upcoming:
+        if plan.rate_at(upcoming) < _TURNED_DOWN * rates.max():
+            return "The rate is turned down."
+        return "The rate is held."
+    if ended:
+        has_risen = plan.settings.schedule == "ramp" and rates[-1] > rates[0]
+        return "The rate has risen." if has_risen else ""
+    if plan.settings.schedule == "ramp" and _rises_after(plan, step):
+        return "The rate keeps rising."
+    return "The rate is warming up." if step + 1 < plan.settings.warmup else ""
+
+
+def _outcome(standings: Mapping[str, Standing]) -> str:
+    counts = Counter(standings.values())
+    present = [each for each in Standing if each in counts]
+    if len(present) == 1 and len(standings) > 1:
+        subject = "both" if len(standings) == 2 else f"all {len(standings)} runs"
+        return f"{subject.capitalize()} {present[0].value[1]}"
+    clauses = []
+    for each in present:
+        names = [name for name in standings if standings[name] is each]
+        # With many groups, only a lone run is named, so that the sentence stays short.
+        named = len(names) <= (_MOST_NAMED if len(present) <= 2 else 1)
+        subject = _listed(names) if named else f"{len(names)} runs"
+        one, several = each.value
+        if each is Standing.LEARNING and present in _PLAIN_CONTRASTS:
+            one, several = "has not", "have not"
+        clauses.append(f"{subject} {one if len(names) == 1 else several}")
+    return "; ".join(clauses)
+
+
+_PLAIN_CONTRASTS = [Standing.COLLAPSED, Standing.LEARNING], [Standing.DIVERGED, Standing.LEARNING]
+
+
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(names)
+
+
+def _sentence(text: str, plans: Sequence[RunPlan]) -> str:
+    """A placement's name takes a capital. A name that the user gave stays as it was typed."""
+    placements = (plan.settings.placement for plan in plans)
+    if text.startswith(tuple(PLAIN_NAMES.get(each, each) for each in placements)):
+        text = text[0].upper() + text[1:]
+    return f"{text}."
