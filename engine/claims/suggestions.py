@@ -38,6 +38,7 @@ _MOST_SERIES = 24  # of a sweep
 _VERDICT_WORDS = {
     Verdict.LEARNING: "is learning",
     Verdict.SLOW: "is slow to learn",
+    Verdict.DAMAGED: "is damaged",
     Verdict.COLLAPSED: "has collapsed",
     Verdict.DIVERGED: "has diverged",
 }

@@ -52,6 +52,7 @@ class History:
         self._flows = _Growing((len(Flow._fields), 2 * plan.settings.depth))
         self._input_signals = _Growing(())
         self._validations: list[Validation] = []
+        self.initial_val_loss: float | None = None  # of a pretrained run
         for record in records:
             self.add(record)
 
@@ -69,6 +70,8 @@ class History:
             self._measured.append(record.inside.blocks)
             self._flows.append(record.inside.sublayers)
             self._input_signals.append(record.inside.input_signal)
+        if record.step == 0:
+            self.initial_val_loss = record.initial_val_loss
         if record.val_loss is not None:
             self._validations.append(Validation(record.step, record.val_loss))
 

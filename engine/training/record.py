@@ -54,6 +54,7 @@ class StepRecord(_Values):
 
     seed = 0
     val_loss: float | None = None  # after this step's update, on the few steps that have it
+    initial_val_loss: float | None = None  # before any update; on a pretrained run's step 0
     inside: Inside | None = None
 
     def _replace(self, **changes: Any) -> Self:

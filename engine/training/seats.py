@@ -94,7 +94,8 @@ def _train(order: Order, watch: Watch) -> Trained:
         due = watch.every_step or run.step == steps - 1 or is_measured(run.step)
         record = run.advance((watch.diagnostics and due) or run.step in watch.steps)
         trained.records.append(record)
-        if watch.validation and (run.finished or run.step % interval == 0):
+        validate = watch.validation and (run.finished or run.step % interval == 0)
+        if validate and record.val_loss is None:
             record.val_loss = run.outcome().val_loss
         if run.step % order.save_every == 0:
             trained.states[run.step] = run.snapshot()

@@ -16,9 +16,9 @@ from normlab.engine.text.corpus import Batches, load_corpus
 from normlab.engine.training.diagnostics import Instruments
 from normlab.engine.training.examiner import Examiner, validation_loss
 from normlab.engine.training.flow import FlowGauge
-from normlab.engine.training.record import Inside
+from normlab.engine.training.record import Inside, StepRecord
 from normlab.engine.training.run import Run
-from normlab.engine.training.verdicts import PretrainedJudge, TransformerJudge
+from normlab.engine.training.verdicts import PretrainedJudge, TransformerJudge, Verdict
 
 
 class TransformerRun(Run):
@@ -40,6 +40,22 @@ class TransformerRun(Run):
             draw_weights(self.weights, self.model.design, settings.init, settings.seed)
         self.optimizer = Optimizer(settings.optimizer, self.weights, self.model.design.widening)
         self.instruments = Instruments(self.model)
+
+    def advance(self, diagnose: bool = False) -> StepRecord:
+        """A pretrained run validates unasked, so that its verdict is the same whoever watches."""
+        judge = self.judge
+        if not isinstance(judge, PretrainedJudge):
+            return super().advance(diagnose)
+        if self.step == 0:
+            judge.initial_val_loss = self.val_loss()
+        record = super().advance(diagnose)
+        if record.step == 0:
+            record.initial_val_loss = judge.initial_val_loss
+        due = self.finished or judge.wants_validation(self.step)
+        if due and judge.verdict is not Verdict.DIVERGED:
+            record.val_loss = self.val_loss()
+            judge.observe_validation(record.step, record.val_loss)
+        return record._replace(verdict=judge.verdict, failed_at=judge.failed_at)
 
     @np.errstate(all="ignore")
     def _train(self, tuning: Tuning, diagnose: bool) -> tuple[float, float, Inside | None]:

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, deque
 from enum import StrEnum
+from statistics import median
 
 MEAN_STEPS = 20  # steps in every running mean, the final loss included
 MARGIN = 0.05  # "clearly below the baseline", as a share of the baseline
@@ -15,6 +16,13 @@ PRETRAINED_STEPS = 8  # the wait for a pretrained model, whose runs are short
 SPIKE = 1.25  # × the first loss
 FAR_ABOVE = 2.0  # × the first loss
 FAR_STEPS = 2 * MEAN_STEPS  # one spike lifts the running mean for only MEAN_STEPS steps
+HOPELESS = 1e4  # × the first loss: a running mean this high is not waited for
+BLOWN_UP = 100  # × the baseline: no such loss is merely slow, wherever it began
+STANDARD_ERRORS = 8  # between the luckiest running mean of a long run and the unluckiest
+NOISE_STEPS = 100  # over which the noise of the loss is measured
+HARM = 1.03  # × a pretrained model's first validation loss
+CHECK_STEPS = 50  # between the validations that a pretrained model is judged by
+DOUBT_STEPS = 10  # the same while it is slow or damaged
 
 
 class Verdict(StrEnum):
@@ -26,18 +34,23 @@ class Verdict(StrEnum):
 
     @property
     def failed(self) -> bool:
-        return self in (Verdict.COLLAPSED, Verdict.DIVERGED)
+        return self in _FAILURES
+
+
+_FAILURES = (Verdict.COLLAPSED, Verdict.DIVERGED, Verdict.DAMAGED)  # the first wins a tie
+
+
+def count_failed(counts: Counter[Verdict]) -> int:
+    return sum(counts[verdict] for verdict in _FAILURES)
 
 
 def overall(counts: Counter[Verdict]) -> Verdict:
     """One verdict for several seeds. It is `learning` only if more than half of them learn."""
     if 2 * counts[Verdict.LEARNING] > counts.total():
         return Verdict.LEARNING
-    if counts[Verdict.SLOW] > counts[Verdict.COLLAPSED] + counts[Verdict.DIVERGED]:
+    if counts[Verdict.SLOW] > count_failed(counts):
         return Verdict.SLOW
-    if counts[Verdict.DIVERGED] > counts[Verdict.COLLAPSED]:
-        return Verdict.DIVERGED
-    return Verdict.COLLAPSED
+    return max(_FAILURES, key=counts.__getitem__)
 
 
 def stability_score(verdict: Verdict, final_loss: float) -> float:
@@ -58,16 +71,44 @@ class Judge:
         self.mean_loss = sum(self._losses) / len(self._losses)
 
 
+class BestGain:
+    """The furthest that a run's mean loss has been below the baseline, and whether it holds."""
+
+    def __init__(self, least_fall: float) -> None:
+        self._least_fall = least_fall
+        self._limit = math.inf  # the excess over the baseline beyond which it is lost
+        self._best = 0.0
+        self._jumps: deque[float] = deque(maxlen=NOISE_STEPS)
+
+    def observe(self, excesses: deque[float], learning: bool) -> None:
+        """Take the latest losses, each less its baseline."""
+        count = len(excesses)
+        gain = -sum(excesses) / count
+        if count > 1:
+            self._jumps.append(abs(excesses[-1] - excesses[-2]))
+        if learning and count == excesses.maxlen and gain > self._best:
+            # The median jump is about the noise's standard deviation, whatever the trend.
+            luck = max(
+                STANDARD_ERRORS * median(self._jumps) / math.sqrt(count),
+                self._least_fall * math.sqrt(MEAN_STEPS / count),
+            )
+            self._best, self._limit = gain, max(gain / 2, luck) - gain
+
+    def is_lost_at(self, excess: float) -> bool:
+        return excess > self._limit
+
+
 class TransformerJudge(Judge):
     def __init__(self, baseline: float, tokens: int) -> None:
         super().__init__()
-        self._margin = MARGIN * baseline
+        self._margin, self._blown_up = MARGIN * baseline, BLOWN_UP * max(baseline, 1)
         # A small batch's loss strays further by luck alone. A running mean hardly does.
         self._luck = self._margin * max(0, math.sqrt(STEADY_TOKENS / tokens) - 1)
         self._excesses: deque[float] = deque(maxlen=MEAN_STEPS)
+        self._gain = BestGain(least_fall=self._margin + self._luck)
         self._first_loss = math.nan
         self._has_learned = self._has_spiked = False
-        self._stuck_steps = self._far_steps = self._last_stuck = 0
+        self._stuck_steps = self._far_steps = self._bad_steps = self._last_stuck = 0
 
     def observe(self, step: int, loss: float, batch_baseline: float, dependence: float) -> None:
         """`batch_baseline` is the baseline on this very batch, which cancels the batch's luck."""
@@ -83,6 +124,7 @@ class TransformerJudge(Judge):
         learning = mean_excess < -self._margin
         self._has_learned |= learning
         self._has_spiked |= loss > SPIKE * self._first_loss
+        self._gain.observe(self._excesses, learning)
 
         far = self.mean_loss > FAR_ABOVE * self._first_loss
         self._far_steps = self._far_steps + 1 if far else 0
@@ -90,19 +132,38 @@ class TransformerJudge(Judge):
         self._stuck_steps = self._stuck_steps + 1 if stuck else 0
         waited_enough = self._stuck_steps >= self._patience
         at_baseline = mean_excess < self._margin
+        # A mean lags, so the damage dates from the first of the single losses that show it.
+        bad = self._shows_damage(loss, excess)
+        self._bad_steps = self._bad_steps + 1 if bad else 0
+        # A collapse ends only when the run learns, or the input has mattered for MEAN_STEPS steps.
+        still_collapsed = (
+            self.verdict is Verdict.COLLAPSED
+            and not learning
+            and step - self._last_stuck < MEAN_STEPS
+        )
 
-        if self._far_steps >= FAR_STEPS:
+        if self._far_steps >= FAR_STEPS or self.mean_loss > HOPELESS * max(self._first_loss, 1):
             self.verdict, self.failed_at = Verdict.DIVERGED, step + 1 - self._far_steps
         elif waited_enough and (self._has_fallen or at_baseline):
             if self.verdict is not Verdict.COLLAPSED:
                 self.verdict, self.failed_at = Verdict.COLLAPSED, step + 1 - self._stuck_steps
-        elif learning:
-            self.verdict, self.failed_at = Verdict.LEARNING, None
-        # A collapse ends only when the input has mattered again for MEAN_STEPS steps.
-        elif self.verdict is not Verdict.COLLAPSED or step - self._last_stuck >= MEAN_STEPS:
-            self.verdict, self.failed_at = Verdict.SLOW, None
+        elif not still_collapsed:
+            damaged = self._shows_damage(self.mean_loss, mean_excess)
+            self._settle(learning, min(step, step + 1 - self._bad_steps) if damaged else None)
         if self._stuck_steps:
             self._last_stuck = step
+
+    def _shows_damage(self, loss: float, excess: float) -> bool:
+        too_high = loss > min(FAR_ABOVE * self._first_loss, self._blown_up)
+        return too_high or self._gain.is_lost_at(excess)
+
+    def _settle(self, learning: bool, damaged_at: int | None) -> None:
+        """Give the verdict of a run that has neither collapsed nor diverged."""
+        if damaged_at is None:
+            self.verdict, self.failed_at = Verdict.LEARNING if learning else Verdict.SLOW, None
+        else:
+            began = damaged_at if self.failed_at is None else self.failed_at
+            self.verdict, self.failed_at = Verdict.DAMAGED, began
 
     @property
     def _patience(self) -> int:
@@ -121,18 +182,36 @@ class TransformerJudge(Judge):
 
 class PretrainedJudge(TransformerJudge):
     """A model that arrives reading its input has no need to rest at the baseline. If it then
-    ignores its input for a few steps on end, it has collapsed.
+    ignores its input for a few steps on end, it has collapsed. It also has something to lose
+    from the start, so it is held to its first validation loss.
     """
 
     def __init__(self, baseline: float, tokens: int) -> None:
         super().__init__(baseline, tokens)
         self._excesses = deque(maxlen=PRETRAINED_STEPS)  # its first losses are on a strange text
         self._could_see = False
+        self.initial_val_loss = math.nan
+        self._harmed_at: int | None = None  # the last validation's step, if that was too high
+        self._by_training: tuple[bool, int | None] = False, None  # what `_settle` was last told
 
     def observe(self, step: int, loss: float, batch_baseline: float, dependence: float) -> None:
         if step == 0:
             self._could_see = dependence >= NEARLY_BLIND
         super().observe(step, loss, batch_baseline, dependence)
+
+    def wants_validation(self, steps_done: int) -> bool:
+        in_doubt = self.verdict in (Verdict.SLOW, Verdict.DAMAGED)
+        return steps_done % (DOUBT_STEPS if in_doubt else CHECK_STEPS) == 0
+
+    def observe_validation(self, step: int, val_loss: float) -> None:
+        """Take the validation loss after the update of the step that was last observed."""
+        self._harmed_at = None if val_loss <= HARM * self.initial_val_loss else step
+        if self.verdict not in (Verdict.COLLAPSED, Verdict.DIVERGED):
+            self._settle(*self._by_training)
+
+    def _settle(self, learning: bool, damaged_at: int | None) -> None:
+        self._by_training = learning, damaged_at
+        super()._settle(learning, self._harmed_at if damaged_at is None else damaged_at)
 
     @property
     def _patience(self) -> int:

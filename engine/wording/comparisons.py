@@ -22,6 +22,7 @@ _LONGEST_LIST, _LONGEST_SENTENCE = 90, 170  # characters
 _STATES = {
     Verdict.LEARNING: "is learning",
     Verdict.SLOW: "is slow",
+    Verdict.DAMAGED: "is damaged",
     Verdict.COLLAPSED: "has collapsed",
     Verdict.DIVERGED: "has diverged",
 }
@@ -116,9 +117,7 @@ def of_races(pairs: Sequence[tuple[History | None, History]], steps: int) -> str
 
     def clause(old: History | None, new: History) -> str:
         loss = format_loss(stated_loss(new, -1))
-        # During a sudden move, the mean differs from the number at the curve's end.
-        measure = "loss" if new.plan.settings.pretrained else "mean loss"
-        now = f"{_name_in_sentence(new.plan)} {_STATES[new.verdict()]}, with {measure} {loss}"
+        now = f"{_name_in_sentence(new.plan)} {_STATES[new.verdict()]}, with loss {loss}"
         if old is None:
             return now
         verdict = "" if old.verdict() == new.verdict() else f"{old.verdict()}, "

@@ -10,6 +10,9 @@ from normlab.engine.base.values import format_number
 from normlab.engine.training import textbook
 from normlab.engine.training.history import History, Validation
 from normlab.engine.training.verdicts import (
+    FAR_ABOVE,
+    HARM,
+    HOPELESS,
     MARGIN,
     MEAN_STEPS,
     PRETRAINED_STEPS,
@@ -21,6 +24,7 @@ from normlab.engine.wording.plain_numbers import decimal, percentage
 from normlab.engine.wording.remarks import run_experiment_note
 
 CLEARLY = 1.15  # a loss that has moved by this factor has risen or fallen
+FALLING = 0.97  # a recovering loss shrinks by at least this factor in MEAN_STEPS steps
 FAR = 1.5  # × the baseline
 MEMORISING = 0.15  # validation above training, as a share of the baseline, besides a factor of FAR
 FAINT_SIGNAL = 0.1  # a healthy run's is about 0.8
@@ -33,11 +37,8 @@ def format_loss(value: float) -> str:
 
 
 def stated_loss(history: History, step: int) -> float:
-    """Return the running mean of the loss, or for a pretrained run the step's own loss.
-
-    A running mean would blur most of a pretrained model's short run.
-    """
-    return float((history.loss if history.plan.settings.pretrained else history.mean_loss)[step])
+    """Return the one number that is given as a run's loss at a step: its running mean."""
+    return float(history.mean_loss[step])
 
 
 def frequencies(history: History) -> str:
@@ -64,8 +65,10 @@ def _account(history: History, baseline: float | None, step: int | None) -> str:
     step = history.clamp(step)
     if baseline is None or history.plan.settings.scripted:
         return _scripted(history, step)
+    if harm := _harm(history, step):
+        return f"{harm} {_pretrained_standing(history, baseline, step)}"
     describe = _SENTENCES[history.verdict(step)]
-    if history.plan.settings.pretrained and history.verdict(step) is not Verdict.DIVERGED:
+    if history.plan.settings.pretrained and describe not in (_damaged, _diverged):
         describe = _pretrained
     return " ".join(
         filter(None, [describe(history, baseline, step), _validation(history, baseline, step)])
@@ -97,18 +100,28 @@ def _standing(loss: float, baseline: float) -> str:
     return f"Loss {format_loss(loss)}, {_against(loss, baseline)}."
 
 
+def _best_step(history: History, step: int) -> int:
+    """Find the lowest running mean so far. One of fewer than MEAN_STEPS steps is only luck."""
+    first = min(step, MEAN_STEPS - 1)
+    return first + int(history.mean_loss[first : step + 1].argmin())
+
+
+def _is_falling(history: History, baseline: float, step: int) -> bool:
+    """Whether the loss is still on its way down. Settling at the baseline does not count."""
+    before = min(history.mean_loss[max(0, step - MEAN_STEPS)], (1 - MARGIN) * baseline)
+    return bool(history.mean_loss[step] < FALLING * before)
+
+
 def _course(history: History, baseline: float, step: int) -> str:
     """Say where the smoothed loss has come from, if that is news."""
     means, now = history.mean_loss[: step + 1], history.mean_loss[step]
-    best = int(means[min(step, MEAN_STEPS - 1) :].argmin()) + min(step, MEAN_STEPS - 1)
+    best = _best_step(history, step)
     peak = int(means[best:].argmax()) + best
     if now > CLEARLY * means[max(0, step - MEAN_STEPS)]:
         return f"Rising, from {format_loss(means[max(0, step - MEAN_STEPS)])}."
     if means[peak] > CLEARLY * now > CLEARLY**2 * means[best]:
-        return (
-            f"Recovering: down from {format_loss(means[peak])}; its best was "
-            f"{format_loss(means[best])}."
-        )
+        down = "Recovering: down" if _is_falling(history, baseline, step) else "Now down"
+        return f"{down} from {format_loss(means[peak])}; its best was {format_loss(means[best])}."
     if now > CLEARLY * means[best] + MARGIN * baseline:
         return f"Past its best, {format_loss(means[best])}."
     if means.max() > FAR * max(now, baseline):
@@ -144,6 +157,38 @@ def _slow(history: History, baseline: float, step: int) -> str:
     return f"{standing} {_course(history, baseline, step) or 'Not learning yet.'}"
 
 
+def _damaged(history: History, baseline: float, step: int) -> str:
+    means, since = history.mean_loss[: step + 1], _failure(history, step)
+    now, first = means[step], history.loss[0]
+    best = means[_best_step(history, max(0, (history.failed_at(step) or 0) - 1))]
+    if best < baseline or now < min(FAR_ABOVE * first, FAR * baseline):
+        opening = f"Fell back at {since}, from a best loss of {format_loss(best)}."
+    elif now > FAR_ABOVE * first:
+        opening = f"Blew up at {since}, from a first loss of {format_loss(first)}."
+    else:
+        opening = f"Its loss has been out of all proportion since {since}."
+    recovery = ""
+    peak = means[history.failed_at(step) :].max()
+    if _is_falling(history, baseline, step) and peak > now:
+        recovery = f"Recovering: down from {format_loss(peak)}."
+    parts = [opening, _standing(now, baseline), recovery, _signal_left(history, step)]
+    return " ".join(filter(None, parts))
+
+
+def _harm(history: History, step: int) -> str:
+    """Give both validation losses of a pretrained run that is damaged by their difference."""
+    initial, validation = history.initial_val_loss, history.validation(step)
+    if history.verdict(step) is not Verdict.DAMAGED or initial is None or validation is None:
+        return ""
+    if validation.loss <= HARM * initial:
+        return ""
+    when = "" if validation.step == step else f" by step {validation.step}"
+    return (
+        f"Worse than it began: its validation loss rose from {format_loss(initial)} to "
+        f"{format_loss(validation.loss)}{when}."
+    )
+
+
 def never_learned(history: History, step: int | None = None) -> bool:
     """Whether it is collapsed, and was not learning even at its lowest loss."""
     if history.verdict(step) is not Verdict.COLLAPSED or history.plan.settings.pretrained:
@@ -169,18 +214,20 @@ def _collapsed(history: History, baseline: float, step: int) -> str:
     return " ".join(filter(None, [opening, *details]))
 
 
+def _pretrained_standing(history: History, baseline: float, step: int) -> str:
+    """Its verdict rests on fewer steps than its mean loss does, so the two may part."""
+    loss = stated_loss(history, step)
+    below, verdict = loss <= (1 - MARGIN) * baseline, history.verdict(step)
+    if verdict is Verdict.LEARNING and not below:
+        lately = f"Its last {min(step + 1, PRETRAINED_STEPS)} steps beat" if step else "It beats"
+        return f"Loss {format_loss(loss)}. {lately} {frequencies(history)}."
+    if verdict is Verdict.SLOW and below:
+        return f"Loss {format_loss(loss)}. Lately it does no better than {frequencies(history)}."
+    return _standing(loss, baseline)
+
+
 def _pretrained(history: History, baseline: float, step: int) -> str:
-    """Describe a pretrained run, whose verdict rests on its last few steps."""
-    lately = history.loss[: step + 1][-PRETRAINED_STEPS:]
-    verdict = history.verdict(step)
-    mean = float(lately.mean())
-    loss = f"Loss {format_loss(history.loss[step])}"
-    if step:
-        loss += f"; {format_loss(mean)} over the last {len(lately)} steps"
-    if verdict is Verdict.LEARNING and mean > (1 - MARGIN) * baseline:
-        standing = f"{loss}, below what {frequencies(history)} give on these batches."
-    else:
-        standing = f"{loss}, {_against(mean, baseline)}."
+    verdict, standing = history.verdict(step), _pretrained_standing(history, baseline, step)
     if verdict is Verdict.COLLAPSED:
         parts = [f"Has all but ignored its input since {_failure(history, step)}.", standing]
     else:
@@ -196,12 +243,14 @@ def _diverged(history: History, baseline: float, step: int) -> str:
     if not math.isfinite(history.loss[step]):
         return f"The numbers overflowed at {since}: the loss is {loss}. Stopped."
     first = format_loss(history.loss[0])
-    return f"From {since} the loss stayed far above its first value, {first}. Stopped at {loss}."
+    moved = "shot" if history.mean_loss[step] > HOPELESS * history.loss[0] else "stayed"
+    return f"From {since} the loss {moved} far above its first value, {first}. Stopped at {loss}."
 
 
 _SENTENCES = {
     Verdict.LEARNING: _learning,
     Verdict.SLOW: _slow,
+    Verdict.DAMAGED: _damaged,
     Verdict.COLLAPSED: _collapsed,
     Verdict.DIVERGED: _diverged,
 }
@@ -244,4 +293,6 @@ def _validation(history: History, baseline: float, step: int) -> str:
     loss = format_loss(validation.loss)
     if is_memorising(history, baseline, step):
         return f"Memorising the text: validation loss {loss}{when}."
+    if history.initial_val_loss is not None:
+        return f"Validation loss {loss}{when}, from {format_loss(history.initial_val_loss)}."
     return f"Validation loss {loss}{when}."

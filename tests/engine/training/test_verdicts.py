@@ -6,10 +6,17 @@ The baseline is 3, so the margin is 0.15, and the first loss is 4 unless a test 
 import math
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from normlab.engine.training.textbook import TextbookJudge
-from normlab.engine.training.verdicts import TransformerJudge, Verdict, overall, stability_score
+from normlab.engine.training.verdicts import (
+    PretrainedJudge,
+    TransformerJudge,
+    Verdict,
+    overall,
+    stability_score,
+)
 
 START = (1, 4.0, 0.5)
 LEARNED = (START, (49, 1.0, 0.7))
@@ -71,7 +78,7 @@ def test_a_fresh_run_is_stuck_only_at_the_baseline_and_blind(loss, dependence, v
 
 
 def test_a_run_that_had_learned_relapses_after_50_steps():
-    assert ending(*LEARNED, (49, 3.0, 0.1)) == ("slow", None)
+    assert ending(*LEARNED, (49, 3.0, 0.1)) == ("damaged", 50)
     assert ending(*LEARNED, (50, 3.0, 0.1)) == ("collapsed", 50)
 
 
@@ -79,14 +86,66 @@ def test_a_run_that_had_learned_relapses_after_50_steps():
     ("loss", "dependence", "verdict"),
     [
         (3.0, 0.199, "collapsed"),
-        (3.0, 0.2, "slow"),
+        (3.0, 0.2, "damaged"),
         (4.5, 0.1, "collapsed"),
         (2.851, 0.1, "collapsed"),
-        (2.849, 0.1, "learning"),
+        (2.849, 0.1, "damaged"),
     ],
 )
 def test_a_relapse_is_no_clear_gain_and_little_dependence(loss, dependence, verdict):
     assert ending(*LEARNED, (50, loss, dependence))[0] == verdict
+
+
+def test_damage_is_giving_back_over_half_of_the_best_gain():
+    assert ending(*LEARNED, (99, 1.99, 0.7)) == ("learning", None)
+    assert ending(*LEARNED, (99, 2.01, 0.7)) == ("damaged", 50)
+    assert ending(*LEARNED, (9, 3.1, 0.7)) == ("learning", None)
+    assert ending(*LEARNED, (10, 3.1, 0.7)) == ("damaged", 50)
+
+
+def test_damage_ends_when_half_of_the_gain_is_back():
+    assert ending(*LEARNED, (30, 2.9, 0.7), (30, 2.1, 0.7)) == ("damaged", 50)
+    assert ending(*LEARNED, (30, 2.9, 0.7), (30, 1.9, 0.7)) == ("learning", None)
+
+
+def test_a_run_that_had_learned_leaves_a_collapse_as_damaged():
+    assert ending(*LEARNED, (50, 3.0, 0.1), (20, 3.0, 0.5)) == ("damaged", 50)
+
+
+def test_a_fall_within_the_margin_is_no_damage():
+    barely = START, (40, 2.8, 0.5)
+    assert ending(*barely, (40, 2.94, 0.5)) == ("slow", None)
+    assert ending(*barely, (40, 2.96, 0.5)) == ("damaged", 41)
+    assert ending(*barely, (40, 2.96, 0.5), tokens=16) == ("slow", None)
+
+
+@pytest.mark.parametrize("kind", [TransformerJudge, PretrainedJudge])
+@pytest.mark.parametrize(("tokens", "noise"), [(8, 0.45), (64, 0.2), (256, 0.1), (256, 0.4)])
+@pytest.mark.parametrize("level", [2.85, 2.6])
+def test_noise_about_a_small_gain_is_no_damage(kind, tokens, noise, level):
+    judge = kind(3.0, tokens)
+    for step, loss in enumerate(np.random.default_rng(0).normal(level, noise, 2000).tolist()):
+        judge.observe(step, loss, 3.0, 0.7)
+        assert judge.verdict != "damaged"
+
+
+def test_a_huge_loss_is_never_slow_however_short_the_run():
+    assert ending(START, (1, 7e7, 0.5)) == ("diverged", 1)
+    assert ending(START, (1, 79_000.0, 0.5)) == ("damaged", 1)
+    assert ending(START, (1, 81_000.0, 0.5)) == ("diverged", 1)
+    assert ending((1, 7e7, 0.5)) == ending((1, 301.0, 0.5)) == ("damaged", 0)
+    assert ending((1, 299.0, 0.5)) == ("slow", None)
+
+
+def test_a_pretrained_model_is_damaged_while_its_validation_is_three_per_cent_above_its_first():
+    judge, seen = PretrainedJudge(3.0, 64), []
+    judge.initial_val_loss = 2.0
+    for step, val_loss in enumerate([2.05, 2.07, None, 2.5, 2.05]):
+        judge.observe(step, 1.0, 3.0, 0.7)
+        if val_loss:
+            judge.observe_validation(step, val_loss)
+        seen.append((judge.verdict, judge.failed_at))
+    assert seen == [("learning", None), *[("damaged", 1)] * 3, ("learning", None)]
 
 
 def test_one_lucky_batch_does_not_put_off_a_relapse():
@@ -109,7 +168,7 @@ def test_a_collapse_ends_after_twenty_steps_unstuck_or_on_learning():
 
 
 def test_diverging_is_a_mean_above_twice_the_first_loss_for_40_steps():
-    assert ending(START, (39, 100.0, 0.5)) == ("slow", None)
+    assert ending(START, (39, 100.0, 0.5)) == ("damaged", 1)
     assert ending(START, (40, 100.0, 0.5)) == ("diverged", 1)
     assert ending(START, (200, 8.0, 0.5)) == ("slow", None)
     assert ending(START, (59, 8.01, 0.5)) == ("diverged", 20)  # once the 4 has left the mean
@@ -150,6 +209,10 @@ def test_a_small_batchs_first_loss_may_have_been_lucky():
         ("learning collapsed", "collapsed"),
         ("learning slow", "slow"),
         ("slow diverged", "diverged"),
+        ("learning damaged", "damaged"),
+        ("slow damaged", "damaged"),
+        ("damaged damaged collapsed", "damaged"),
+        ("damaged collapsed", "collapsed"),
         ("slow slow collapsed", "slow"),
         ("slow slow collapsed diverged", "collapsed"),
         ("collapsed diverged diverged", "diverged"),
@@ -163,6 +226,7 @@ def test_the_stability_score_and_which_verdicts_are_failures():
     assert {verdict: (stability_score(verdict, 3), verdict.failed) for verdict in Verdict} == {
         "learning": (0.25, False),
         "slow": (0.25, False),
+        "damaged": (0.25, True),
         "collapsed": (0.25, True),
         "diverged": (0, True),
     }

@@ -79,10 +79,11 @@ def test_where_a_loss_stands(loss, place):
         ([(30, 1.0), (21, 1.26)], "Past its best, 1.00."),
         ([(19, 1.0), (30, 1.3)], ""),  # the mean of fewer than 20 steps is no one's best
         ([(20, 1.0), (30, 1.3)], "Past its best, 1.00."),
-        ([(30, 1), (9, 1.34), (30, 1.16)], "Recovering: down from 1.34; its best was 1.00."),
+        ([(30, 1), (9, 1.34), (20, 1.16)], "Recovering: down from 1.34; its best was 1.00."),
+        ([(30, 1), (9, 1.34), (21, 1.16)], "Now down from 1.34; its best was 1.00."),
         ([(30, 1), (9, 1.33), (30, 1.16)], ""),
         ([(30, 1), (9, 1.4), (30, 1.14)], ""),
-        ([(30, 0.5), (9, 0.8), (30, 0.58)], "Recovering: down from 0.80; its best was 0.50."),
+        ([(30, 0.5), (9, 0.8), (30, 0.58)], "Now down from 0.80; its best was 0.50."),
         ([(30, 0.5), (21, 0.67)], ""),
         ([(30, 0.5), (21, 0.68)], "Past its best, 0.50."),
         ([(30, 0.5), (20, 0.58)], "Rising, from 0.50."),
@@ -148,11 +149,46 @@ def test_a_stuck_run_says_how_little_signal_is_left(share, ending):
     assert sentence == f"Never learned. Stuck at the baseline.{ending}"
 
 
+def damaged_at_30(*stretches):
+    return said(curve((30, 1.0), *stretches), "damaged", failed_at=30)
+
+
+def test_a_damaged_run_says_when_it_fell_and_from_where():
+    assert damaged_at_30((30, 1.8)) == (
+        "Fell back at step 30 (rate 0.012), from a best loss of 1.00. "
+        "Loss 1.80, below the baseline of 2.00."
+    )
+    blown = said([4, 30, 50], "damaged", failed_at=1)
+    assert blown.startswith("Blew up at step 1 (rate 0.012), from a first loss of 4.00. Loss 50.00")
+    assert "Fell back" not in said([7e7, 7e7], "damaged", failed_at=0)
+
+
+@pytest.mark.parametrize(
+    ("stretches", "recovering"),
+    [
+        ([(20, 1.8), (10, 1.6)], True),
+        ([(20, 1.8), (30, 1.6)], False),  # it has stopped falling
+        ([(20, 4.0), (10, 2.0)], False),  # it is settling at the baseline
+        ([(20, 4.0), (10, 1.86)], False),
+        ([(10, 1.6), (10, 1.8)], False),
+    ],
+)
+@pytest.mark.parametrize("verdict", ["damaged", "slow", "collapsed"])
+def test_only_a_loss_that_is_falling_below_the_baseline_is_recovering(
+    stretches, recovering, verdict
+):
+    if recovering:
+        stretches = [(5, 3.0), *stretches]
+    sentence = said(curve((30, 1.0), *stretches), verdict, failed_at=30)
+    assert ("Recovering" in sentence) is recovering
+
+
 def test_diverged_and_scripted_runs():
     assert said([4, 30, 50], "diverged", failed_at=1, val_loss=math.nan) == (
         "From step 1 (rate 0.012) the loss stayed far above its first value, 4.00. "
         "Stopped at 50.00."
     )
+    assert "the loss shot far above" in said([4, 7e7], "diverged", failed_at=1)
     assert said([4, 16], "diverged", failed_at=1, model="textbook") == (
         "Scripted, not trained: the loss passed 15 at step 1 (rate 0.012)."
     )

@@ -52,11 +52,8 @@ def said(name, data):
 def test_a_short_run_is_labelled_with_its_last_loss_and_no_path(pair):
     words = said("loss", pair)
     for run in pair.runs():
-        last, lately = run.history.loss[-1], run.history.loss[-8:].mean()
-        assert f"{run.tag} {last:.2f}" in words
-        assert f"Loss {last:.2f}; {lately:.2f} over the last 8" in explain(
-            run.history, run.baseline
-        )
+        assert f"{run.tag} {run.history.loss[-1]:.2f}" in words
+        assert f"Loss {run.history.mean_loss[-1]:.2f}" in explain(run.history, run.baseline)
     assert "The pretrained weights of old and new" in words
     assert not any(word in words for word in ("private", "letter", "initial weights"))
 

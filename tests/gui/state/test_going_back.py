@@ -57,7 +57,7 @@ def test_a_new_seed_is_named_and_compared_with_the_rehearsal(presenting):
     script = presenting.slide.script
     assert script.overline == "What if: seed 1, not 0"
     for run in ("pre", "post"):
-        clause = f"with mean loss {final(tiny(seed=1), run)} (rehearsed: {final(tiny(), run)})"
+        clause = f"with loss {final(tiny(seed=1), run)} (rehearsed: {final(tiny(), run)})"
         assert f"{run}-norm is slow, {clause}" in script.page.text
     assert (presenting.document.modified, layout_faults(presenting.slide)) == (False, [])
 
