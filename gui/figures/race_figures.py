@@ -19,7 +19,6 @@ from normlab.gui.plots.likeliest import LikeliestChart
 from normlab.gui.plots.loss import LossChart, LossStrip
 from normlab.gui.plots.profile import ProfileChart
 from normlab.gui.plots.rate import RateChart, rate_varies
-from normlab.gui.plots.scales import smoothing_reach
 from normlab.gui.plots.tokens import (
     AttentionChart,
     NextSymbolChart,
@@ -118,9 +117,9 @@ class LossFigure(RaceFigure):
             return "" if self.has_pretrained_runs() else labels.fairness(self.source())
         if self.data.view.validation:
             return "Validation is the loss on text that training never saw."
-        if not smoothing_reach(*self.data.time_range):
-            return "Each step's loss is drawn as it was, with no smoothing."
-        return f"Thick curves are smoothed over at most {MEAN_STEPS} steps, without a shift."
+        if self.has_pretrained_runs():
+            return ""
+        return f"Thick curves are the mean of the last {MEAN_STEPS} steps, and thin ones each step."
 
 
 class FlowFigure(RaceFigure):

@@ -8,11 +8,13 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import (
     QBrush,
     QColor,
     QFontMetricsF,
+    QImage,
     QPainter,
     QPaintEvent,
     QPen,
@@ -24,6 +26,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QWidget
 
+from normlab.engine.model.buffers import Array
 from normlab.engine.training.verdicts import Verdict
 from normlab.gui.look.guarded import Guarded
 from normlab.gui.look.theme import Style, Theme, font_of
@@ -103,6 +106,7 @@ class Canvas:
         self.width, self.height = size.width(), size.height()
         self.written: list[Written] = []
         self.hurried = False  # in a passing frame, shapes and words may be off by half a pixel
+        self.level_lines: list[float] = []  # heights of lines that break for a backed text
         self._edges: list[Any] = []  # of those boxes, as plain numbers, which compare much faster
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
 
@@ -144,6 +148,11 @@ class Canvas:
     ) -> QRectF:
         painter, pixels = self.painter, self.theme.px(kind.scale)
         if backed:
+            for y in self.level_lines:
+                if box.top() <= y <= box.bottom():
+                    gap = QRectF(box.left(), y, box.width(), 0)
+                    reach = 0.1 * self.em
+                    painter.fillRect(gap.adjusted(-2, -reach, 2, reach), self.theme.paper)
             backing = QColor(self.theme.paper)
             backing.setAlpha(215)
             painter.fillRect(box.adjusted(-2, 0, 2, 0), backing)
@@ -250,6 +259,14 @@ class Canvas:
     def rounded(self, box: QRectF, fill: QColor | None, outline: Style | None = None) -> None:
         radius = min(0.25 * self.em, box.width() / 3, box.height() / 3)
         self.paint_with(fill, outline).drawRoundedRect(box, radius, radius)
+
+    def pixels(self, box: QRectF, colours: Array) -> None:
+        """Paint colours of shape (rows, columns, 3), enlarged here so that no viewer blurs them."""
+        pixels = np.ascontiguousarray(colours, np.uint8)
+        height, width, _ = pixels.shape
+        image = QImage(pixels.data, width, height, 3 * width, QImage.Format.Format_RGB888)
+        whole = box.toRect()
+        self.painter.drawImage(whole.topLeft(), image.scaled(whole.size()).copy())
 
     def dot(self, x: float, y: float, colour: QColor) -> None:
         self.paint_with(colour).drawEllipse(QPointF(x, y), 0.25 * self.em, 0.25 * self.em)

@@ -1,40 +1,26 @@
-"""A chart with two axes, curves between them, and labels at the curves' ends."""
+"""A pyqtgraph plot with two axes, and labels at its curves' ends."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyqtgraph as pg
 from numpy.typing import ArrayLike
 from PySide6.QtCore import QPointF, QRectF
-from PySide6.QtGui import QColor, QPainter
+from PySide6.QtGui import QColor, QTransform
 from PySide6.QtWidgets import QWidget
 
 from normlab.engine.experiments.experiment import Experiment
-from normlab.engine.model.buffers import Array
 from normlab.gui.look.canvas import BOLD, LINE, Canvas, text_width
 from normlab.gui.look.theme import Medium, Style, Theme
 from normlab.gui.plot_data import PlotData, tags
+from normlab.gui.plots.axis import Axis, ThemedAxis
 from normlab.gui.plots.chart import Chart
-from normlab.gui.plots.scales import Ticks, every_nth, linear_ticks, log_ticks, spread
-from normlab.gui.plots.strokes import stroke
+from normlab.gui.plots.items import Curve, Image, Pixels, Rule, RuleLine, Series
+from normlab.gui.plots.scales import spread
 
-
-class Axis(NamedTuple):
-    title: str
-    low: float  # on a logarithmic axis, both ends are log10 values
-    high: float
-    log: bool = False
-    whole: bool = False
-    ticks: Ticks | None = None
-    about: str = ""  # for the pointer
-
-    @property
-    def ends(self) -> tuple[float, float]:
-        return self.low, self.high
-
-    def words(self) -> list[str]:
-        scale = "The scale is logarithmic: equal distances are equal factors." if self.log else ""
-        return [line for line in (self.title, self.about, scale) if line]
+_BIN = 3  # pixels of the screen, where a curve is downsampled; a file has a bin in each pixel
+_RULES_ON_TOP = 10_000
 
 
 class EndLabel(NamedTuple):
@@ -50,88 +36,157 @@ class EndLabel(NamedTuple):
 class AxesChart(Chart):
     """Subclasses fill `plot`: they set `x_axis`, `y_axis` and `right`, and call `curve`."""
 
+    clips_to_view = False  # pyqtgraph can, if every curve runs from left to right
+
     def __init__(self, data: PlotData, theme: Theme, parent: QWidget) -> None:
         super().__init__(data, theme, parent)
         self.x_axis = self.y_axis = Axis("", 0, 1)
         self.left, self.right = 4.4 * self.em, 1.0 * self.em  # the margins
         self.frame = QRectF(0, 0, 1, 1)
-        self.curves: list[tuple[Array, Array, Style, bool]] = []
-        self._ticks: tuple[Ticks, Ticks] = [], []
+        self.bottom_axis, self.left_axis = ThemedAxis("bottom", theme), ThemedAxis("left", theme)
+        self.plot_item = pg.PlotItem(
+            axisItems={"bottom": self.bottom_axis, "left": self.left_axis}, enableMenu=False
+        )
+        self.plot_item.hideButtons()
+        self.view_box = self.plot_item.getViewBox()
+        self.view_box.disableAutoRange()
+        self.addItem(self.plot_item)
+        self.curves: list[Curve] = []
+        self.pixels: list[Pixels] = []
+        self.rule_lines: dict[object, RuleLine] = {}
+        self._series_to_show: list[Series] = []
+        self._log_mode = False, False
+        self._to_pixels = QTransform()
 
     def plot(self) -> None:
         raise NotImplementedError
 
-    def curve(self, x: ArrayLike, y: ArrayLike, style: Style, smooth: bool = True) -> None:
-        """Antialiasing is ruinously slow on long thick lines, so on screen it is for short ones."""
-        self.curves.append((np.asarray(x, float), np.asarray(y, float), style, smooth))
+    def rules(self) -> list[Rule]:
+        """Like `images`, this is asked once the axes are laid out."""
+        return []
+
+    def images(self) -> list[Image]:
+        return []
+
+    def curve(
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        style: Style,
+        antialiased: bool = True,
+        averaged: bool = False,
+    ) -> None:
+        """Add a curve of values, not of their logarithms. Antialiasing is slow on a long one."""
+        x, y = np.asarray(x, float), np.asarray(y, float)
+        self._series_to_show.append(Series(x, y, style, antialiased, averaged))
 
     def make_room_for(self, texts: Iterable[str]) -> None:
         widest = max((text_width(self.theme, text, BOLD) for text in texts), default=0)
         self.right = min(widest + 1.1 * self.em, 0.55 * self.width())
 
     def prepare(self) -> None:
-        self.curves = []
+        self._series_to_show = []
         self.plot()
-        em, x, y = self.em, self.x_axis, self.y_axis
+        self._set_log_mode()
+        self._lay_out()
+        self.set_ranges()
+        self.follow_view_box()
+        self._show_curves()
+        self._show_images()
+        self._show_rules()
+
+    def _set_log_mode(self) -> None:
+        if (wanted := (self.x_axis.log, self.y_axis.log)) != self._log_mode:
+            self._log_mode = wanted
+            self._keep(self.curves, 0)
+            self.plot_item.setLogMode(*wanted)
+            self.view_box.disableAutoRange()
+
+    def left_margin(self) -> float:
+        widest = max((text_width(self.theme, text) for _, text in self.left_axis.ticks), default=0)
+        return max(self.left, widest + 1.9 * self.em)
+
+    def _lay_out(self) -> None:
+        em, x = self.em, self.x_axis
         ticks_height = 0 if x.ticks == [] else 1.0
         title_height = LINE if x.title else 0
-        below = em * (0.6 + ticks_height + title_height)
-        height = max(1, self.height() - below - 0.6 * em)
-        y_ticks = self._ticks_for(y, height / (1.7 * em))
-        widest = max((text_width(self.theme, text) for _, text in y_ticks), default=0)
-        left = max(self.left, widest + 1.9 * em)
-        self.frame = QRectF(left, 0.6 * em, max(1, self.width() - left - self.right), height)
-        self._ticks = self._ticks_for(x, self.frame.width() / (3.8 * em)), y_ticks
+        above, below = round(0.6 * em), round(em * (0.6 + ticks_height + title_height))
+        height = max(1, self.height() - below - above)
+        self.left_axis.show_axis(self.y_axis, height)
+        left = round(self.left_margin())
+        frame = QRectF(left, above, max(1, round(self.width() - left - self.right)), height)
+        self.bottom_axis.show_axis(x, frame.width())
+        if frame != self.frame:
+            self.frame = frame
+            self.left_axis.setWidth(left)
+            self.bottom_axis.setHeight(below)
+            self.plot_item.layout.setContentsMargins(0, above, 0, 0)
+            self.plot_item.setGeometry(0, 0, frame.right(), frame.bottom() + below)
+            self.plot_item.layout.activate()
 
-    def _ticks_for(self, axis: Axis, room: float) -> Ticks:
-        most = max(2, int(room))
-        if axis.ticks is not None:
-            return every_nth(axis.ticks, 2 * most)
-        if axis.log:
-            return log_ticks(axis.low, axis.high, most)
-        return linear_ticks(axis.low, axis.high, most, axis.whole)
+    def set_ranges(self) -> None:
+        self.view_box.setRange(xRange=self.x_axis.ends, yRange=self.y_axis.ends, padding=0)
 
-    def _near(self, y: Array) -> Array:
-        """Huge values stop a little outside the frame, where drawing stays exact."""
-        low, high = self.y_axis.ends
-        return np.clip(y, 2 * low - high, 2 * high - low)
+    def _keep(self, items: list[Any], count: int) -> None:
+        while len(items) > count:
+            self.plot_item.removeItem(items.pop())
 
-    def paint_curves(self, canvas: Canvas) -> None:
-        painter = canvas.painter
-        painter.save()
-        painter.setClipRect(self.frame)
-        for x, y, style, smooth in self.curves:
-            canvas.paint_with(None, style)
-            if not self.theme.exporting:
-                painter.setPen(self.theme.pen(style, cosmetic=True))
-                painter.setRenderHint(QPainter.RenderHint.Antialiasing, smooth)
-            stroke(painter, self.across(x), self.up(self._near(y)))
-        painter.restore()
+    def _show_curves(self) -> None:
+        self._keep(self.curves, len(self._series_to_show))
+        while len(self.curves) < len(self._series_to_show):
+            self.plot_item.addItem(curve := Curve(self.theme))
+            curve.setZValue(len(self.curves))
+            self.curves.append(curve)
+        bins = max(50, int(self.frame.width() / (1 if self.theme.exporting else _BIN)))
+        for curve, series in zip(self.curves, self._series_to_show, strict=True):
+            curve.show_series(series, bins, self.clips_to_view)
 
-    # Between values and pixels
+    def _show_images(self) -> None:
+        images = self.images()
+        self._keep(self.pixels, len(images))
+        while len(self.pixels) < len(images):
+            self.pixels.append(Pixels())
+            self.plot_item.addItem(self.pixels[-1])
+        for pixels, image in zip(self.pixels, images, strict=True):
+            pixels.show_image(image)
+
+    def _show_rules(self) -> None:
+        rules = {
+            (rule.place, rule.upright, rule.style.colour.rgba(), rule.style[1:]): rule
+            for rule in self.rules()
+        }
+        for key in self.rule_lines.keys() - rules.keys():
+            self.plot_item.removeItem(self.rule_lines.pop(key))
+        for order, (key, rule) in enumerate(rules.items()):
+            if key not in self.rule_lines:
+                self.rule_lines[key] = RuleLine(rule, self.theme)
+                self.plot_item.addItem(self.rule_lines[key], ignoreBounds=True)
+            self.rule_lines[key].setZValue(_RULES_ON_TOP + order)
+
+    # Between places on the axes and pixels, for whole arrays at once
+
+    def follow_view_box(self) -> None:
+        self.view_box.updateMatrix()
+        self._to_pixels = self.view_box.childGroup.sceneTransform()
 
     def across(self, x: Any) -> Any:
-        low, high = self.x_axis.ends
-        return self.frame.left() + (x - low) / (high - low) * self.frame.width()
+        return self._to_pixels.m11() * x + self._to_pixels.dx()
 
     def up(self, y: Any) -> Any:
-        low, high = self.y_axis.ends
-        return self.frame.bottom() - (y - low) / (high - low) * self.frame.height()
+        return self._to_pixels.m22() * y + self._to_pixels.dy()
 
     def x_at(self, pointer: QPointF) -> float:
-        low, high = self.x_axis.ends
-        return low + (pointer.x() - self.frame.left()) / self.frame.width() * (high - low)
+        return float(self.view_box.mapSceneToView(pointer).x())
 
     def y_at(self, pointer: QPointF) -> float:
-        low, high = self.y_axis.ends
-        return low + (self.frame.bottom() - pointer.y()) / self.frame.height() * (high - low)
+        return float(self.view_box.mapSceneToView(pointer).y())
 
     # Painting
 
-    def underlay(self, canvas: Canvas) -> None:
-        frame, em, rule = self.frame, self.em, Style(self.theme.muted, weight=0.25)
+    def paint_foreground(self, canvas: Canvas) -> None:
+        """The axes' titles are written here, as pyqtgraph would read them as HTML."""
+        frame, em = self.frame, self.em
         left, bottom = frame.left(), frame.bottom()
-        canvas.line(rule, (left, frame.top()), (left, bottom), (frame.right(), bottom))
         self.add_tooltip(QRectF(0, frame.top(), left - 1, frame.height()), self.y_axis.words)
         self.add_tooltip(QRectF(left, bottom + 1, frame.width(), 3 * em), self.x_axis.words)
         if title := self.y_axis.title:
@@ -141,14 +196,9 @@ class AxesChart(Chart):
                     canvas.write_upwards(text, frame.center().y())
                     break
         canvas.write(self.x_axis.title, frame.center().x(), canvas.height, (0.5, 1))
-        for value, text in self._ticks[0]:
-            x = self.across(value)
-            canvas.line(rule, (x, bottom), (x, bottom + 0.25 * em))
-            canvas.place(text, [(x, bottom + 0.4 * em, (0.5, 0))])
-        for value, text in self._ticks[1]:
-            y = self.up(value)
-            canvas.line(rule, (left - 0.25 * em, y), (left, y))
-            canvas.place(text, [(left - 0.45 * em, y, (1, 0.5))])
+        self.bottom_axis.write_labels(canvas)
+        self.left_axis.write_labels(canvas)
+        self.annotate(canvas)
 
     def label_ends(self, canvas: Canvas, ends: Sequence[EndLabel]) -> None:
         """Name curves beside their ends, moved apart where they would collide."""

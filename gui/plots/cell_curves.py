@@ -6,7 +6,8 @@ import numpy as np
 
 from normlab.engine.studies.cell import curve_spacing
 from normlab.gui.look.theme import Style
-from normlab.gui.plots.axes_chart import AxesChart, Axis
+from normlab.gui.plots.axes_chart import AxesChart
+from normlab.gui.plots.axis import Axis
 
 _MOST_FINISHED = 16
 

@@ -26,7 +26,10 @@ def toggled(names: tuple[str, ...], name: str) -> tuple[str, ...]:
 
 
 class Chart(Guarded, pg.GraphicsView):
-    """`prepare` works things out from the data; `underlay` and `annotate` paint, in pixels."""
+    """`prepare` works things out from the data; `underlay` and `annotate` paint, in pixels.
+
+    The scene's items lie between those two layers.
+    """
 
     requested = Signal(object)  # a Request
     title = ""  # for screen readers
@@ -36,7 +39,8 @@ class Chart(Guarded, pg.GraphicsView):
         super().__init__(parent, background=theme.paper)
         self.data, self.theme, self.em = data, theme, theme.font_px
         self.setViewportUpdateMode(self.ViewportUpdateMode.NoViewportUpdate)  # `refresh` repaints
-        self.setCacheMode(self.CacheModeFlag.CacheNone)  # the background holds the axes
+        self.setCacheMode(self.CacheModeFlag.CacheNone)  # `underlay` changes with the data
+        self.scene().setItemIndexMethod(self.scene().ItemIndexMethod.NoIndex)
         self.setAccessibleName(self.title)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setAcceptDrops(False)  # dropped files are the window's
@@ -118,16 +122,17 @@ class Chart(Guarded, pg.GraphicsView):
         """Paint the whole chart onto a file."""
         canvas = Canvas(painter, self.theme, self.size())
         self._paint_background(canvas)
-        self.annotate(canvas)
+        self.scene().prepareForPaint()
+        self.scene().render(painter, QRectF(self.rect()), QRectF(self.rect()))
+        self.paint_foreground(canvas)
 
-    def paint_curves(self, canvas: Canvas) -> None:
-        pass
+    def paint_foreground(self, canvas: Canvas) -> None:
+        self.annotate(canvas)
 
     def _paint_background(self, canvas: Canvas) -> None:
         canvas.painter.fillRect(self.rect(), self.theme.paper)
         self.written, self.targets, self.tooltips = canvas.written, [], []
         self.underlay(canvas)
-        self.paint_curves(canvas)
 
     def drawBackground(self, painter: QPainter, _exposed: QRectF | QRect) -> None:
         painter.save()
@@ -139,7 +144,7 @@ class Chart(Guarded, pg.GraphicsView):
         canvas = Canvas(painter, self.theme, self.size())
         canvas.written = self.written
         canvas.hurried = bool(self.data.status) and not self.theme.exporting
-        self.annotate(canvas)
+        self.paint_foreground(canvas)
         pointer = self._pointer
         if self.chosen is not None and (target := self.choice(self.chosen)):
             canvas.rounded(target.box, None, Style(self.theme.ink, weight=0.8))

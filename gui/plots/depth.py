@@ -14,7 +14,8 @@ from normlab.engine.model.buffers import Array
 from normlab.gui.look.canvas import Canvas
 from normlab.gui.look.theme import Style
 from normlab.gui.plot_data import tags
-from normlab.gui.plots.axes_chart import AxesChart, Axis, EndLabel
+from normlab.gui.plots.axes_chart import AxesChart, EndLabel
+from normlab.gui.plots.axis import Axis
 from normlab.gui.plots.scales import log10
 
 _GUIDES = {"last_grad": ("1/√N", -0.5), "residual_rms": ("√N", 0.5)}  # theory's slopes for pre-norm
@@ -70,9 +71,9 @@ class DepthChart(AxesChart):
             ):
                 name, slope = _GUIDES[measure]
                 guide = heights[0] + slope * log10(own / own[0])
-                self.curve(log10(own), guide, Style(self.theme.muted, (3, 3), 0.4))
+                self.curve(own, 10**guide, Style(self.theme.muted, (3, 3), 0.4))
                 self._guide = [(math.log10(own[-1]), guide[-1], name)]
-            self.curve(log10(own), heights, self._styles[run])
+            self.curve(own, values[0], self._styles[run])
         heights = np.concatenate(
             [
                 [y for _, y, _ in self._guide],
@@ -84,7 +85,7 @@ class DepthChart(AxesChart):
         margin, ticks = max(0.06 * (high - low), 0.05), [(math.log10(d), str(d)) for d in depths]
         about = "The number of blocks in the model."
         self.x_axis = Axis(
-            "depth N", ticks[0][0] - 0.06, ticks[-1][0] + 0.04, ticks=ticks, about=about
+            "depth N", ticks[0][0] - 0.06, ticks[-1][0] + 0.04, True, ticks=ticks, about=about
         )
         self.y_axis = Axis(
             PROBED[measure].lower(),

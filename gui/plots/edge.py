@@ -3,7 +3,6 @@
 import math
 from functools import partial
 
-import numpy as np
 from PySide6.QtCore import QRectF
 
 from normlab.engine.experiments.grid import DEFAULT_RATES
@@ -11,7 +10,8 @@ from normlab.engine.studies.layout import LR, RUN
 from normlab.engine.studies.result import Edge
 from normlab.gui.look.canvas import Canvas
 from normlab.gui.look.theme import Style
-from normlab.gui.plots.axes_chart import AxesChart, Axis, EndLabel
+from normlab.gui.plots.axes_chart import AxesChart, EndLabel
+from normlab.gui.plots.axis import Axis
 from normlab.gui.plots.sweep_marks import UP, Point, paint_edge
 from normlab.gui.plots.sweep_slices import Slices, axes_on_show, horizontal_axis, series_styles
 
@@ -45,7 +45,7 @@ class EdgeChart(AxesChart):
         for series, style in enumerate(self._styles):
             known = {along: edge for (own, along), edge in self._edges.items() if own == series}
             means = [edge.mean or math.nan for edge in known.values()]
-            self.curve(self._x[series, list(known)], np.log10(means), style)
+            self.curve(self.x_axis.values_at(self._x[series, list(known)]), means, style)
         self.make_room_for(map(slices.name, range(len(slices.series))))
 
     def _place(self, series: int, along: int, rate: float) -> Point:

@@ -5,15 +5,17 @@ from functools import cache
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF
-from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QWidget
 
 from normlab.engine.base.values import format_number
 from normlab.engine.model.buffers import Array
 from normlab.gui.look.canvas import Canvas
-from normlab.gui.look.theme import Style
-from normlab.gui.plots.axes_chart import Axis, EndLabel
+from normlab.gui.look.theme import Style, Theme
+from normlab.gui.plot_data import PlotData
+from normlab.gui.plots.axes_chart import EndLabel
+from normlab.gui.plots.axis import Axis, ThemedAxis
+from normlab.gui.plots.items import Image, Pixels, Rule
 from normlab.gui.plots.metric_scale import metric_axis, placed
-from normlab.gui.plots.scales import linear_ticks, log_ticks
 from normlab.gui.plots.time_chart import TimeChart
 
 _COLUMNS = 600
@@ -28,17 +30,24 @@ def _viridis() -> Array:
     return np.vstack([shades, _OVERFLOW]).astype(np.uint8)
 
 
-def paint_pixels(canvas: Canvas, box: QRectF, colours: Array) -> None:
-    """Paint colours of shape (rows, columns, 3), enlarged here so that no viewer blurs them."""
-    pixels = np.ascontiguousarray(colours, np.uint8)
-    height, width, _ = pixels.shape
-    image = QImage(pixels.data, width, height, 3 * width, QImage.Format.Format_RGB888)
-    whole = box.toRect()
-    canvas.painter.drawImage(whole.topLeft(), image.scaled(whole.size()).copy())
-
-
 class HeatMapChart(TimeChart):
     title = "Heat map over depth and time"
+
+    def __init__(self, data: PlotData, theme: Theme, parent: QWidget) -> None:
+        super().__init__(data, theme, parent)
+        self.colour_bar, self.colour_axis = Pixels(), ThemedAxis("right", theme)
+        self.addItem(self.colour_bar)
+        self.addItem(self.colour_axis)
+
+    def prepare(self) -> None:
+        super().prepare()
+        frame, em = self.frame, self.em
+        bar = QRectF(round(self.width() - 4.1 * em), frame.top(), round(0.6 * em), frame.height())
+        self.colour_bar.show_image(Image(_viridis()[254::-1, None], bar))  # Pixels count downwards.
+        self.colour_axis.setWidth(3 * em)
+        self.colour_axis.setGeometry(bar.right() - 1, bar.top(), 3 * em, bar.height())
+        self.colour_axis.setRange(*self._scale.ends)
+        self.colour_axis.show_axis(self._scale, bar.height())
 
     def plot(self) -> None:
         self._runs, self._scale = self.data.runs(), metric_axis(self.data)
@@ -52,24 +61,25 @@ class HeatMapChart(TimeChart):
         about = "Each run has a band, with block 1 at the bottom."
         self.y_axis = Axis("block", 0, len(self._runs), ticks=ticks, about=about)
 
-    def underlay(self, canvas: Canvas) -> None:
+    def images(self) -> list[Image]:
+        images, columns = [], min(_COLUMNS, int(self.frame.width()))  # none under a pixel wide
         scale, (start, end) = self._scale, self.data.time_range
         for row, run in enumerate(reversed(self._runs)):
             history, stop = run.history, min(end, len(run.history))
             if len(history.measured_steps) and stop > start:
                 # Each column holds its stretch's largest measurement.
-                starts = np.linspace(start, stop, min(_COLUMNS, stop - start), False)
+                count = max(1, columns * (stop - start) // (end - start))
+                starts = np.linspace(start, stop, min(count, stop - start), False)
                 latest = np.searchsorted(history.measured_steps, starts, "right") - 1
                 values = history.until(stop).metric(self.data.view.metric)
                 largest = placed(scale, np.fmax.reduceat(values, latest).T)
                 shares = (largest - scale.low) / (scale.high - scale.low)
-                shades = np.nan_to_num(254 * shares[::-1], nan=255).astype(np.uint8)
-                box = QRectF(
-                    QPointF(self.across(start), self.up(row + _BAND)),
-                    QPointF(self.across(stop), self.up(row)),
-                )
-                paint_pixels(canvas, box, _viridis()[shades])
-        super().underlay(canvas)
+                shades = np.nan_to_num(254 * shares, nan=255).astype(np.uint8)
+                images.append(Image(_viridis()[shades], QRectF(start, row, stop - start, _BAND)))
+        return images
+
+    def rules(self) -> list[Rule]:
+        return [*self.cursor_rules(Style(self.theme.paper, weight=1.5)), *self.cursor_rules()]
 
     def annotate(self, canvas: Canvas) -> None:
         frame, styles = self.frame, self.styles(self.data.race.experiment)
@@ -84,21 +94,14 @@ class HeatMapChart(TimeChart):
             for row, run in enumerate(reversed(self._runs))
         ]
         self.label_ends(canvas, ends)
-        self._paint_colour_bar(canvas)
-        if self.theme.cursor and self.data.view.cursor is not None:
-            self.upright(canvas, self.data.view.cursor, Style(self.theme.paper, weight=1.5))
-        self.paint_cursor(canvas)
+        self._label_colour_bar(canvas)
         if not self.data.step:
             self.paint_hint(canvas, self.data.idle_hint)
 
-    def _paint_colour_bar(self, canvas: Canvas) -> None:
-        frame, em, (title, low, high, log, *_) = self.frame, self.em, self._scale
-        bar = QRectF(canvas.width - 3.9 * em, frame.top(), 0.6 * em, frame.height())
-        paint_pixels(canvas, bar, _viridis()[254::-1, None])
-        ticks_of = log_ticks if log else linear_ticks
-        for value, text in ticks_of(low, high, max(2, int(bar.height() / (1.8 * em)))):
-            y = bar.bottom() - (value - low) / (high - low) * bar.height()
-            canvas.place(text, [(bar.right() + 0.2 * em, y, (0, 0.5))])
+    def _label_colour_bar(self, canvas: Canvas) -> None:
+        em, (title, low, high, log, *_) = self.em, self._scale
+        bar = self.colour_bar.sceneBoundingRect()
+        self.colour_axis.write_labels(canvas)
         canvas.place(title, [(canvas.width, canvas.height, (1, 1))])
         lowest, highest = (format_number(10**end if log else end) for end in (low, high))
         shades = f"Purple is {lowest}, yellow is {highest}, and grey has overflowed."

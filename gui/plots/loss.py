@@ -18,14 +18,16 @@ from normlab.engine.wording.labels import ghost_label
 from normlab.gui.look.canvas import BOLD, LINE, Canvas, text_width
 from normlab.gui.look.theme import Style
 from normlab.gui.plot_data import Look, ShownRun
-from normlab.gui.plots.axes_chart import Axis, EndLabel
+from normlab.gui.plots.axes_chart import EndLabel
+from normlab.gui.plots.axis import Axis
 from normlab.gui.plots.hover import around
+from normlab.gui.plots.items import Curve, Rule
 from normlab.gui.plots.loss_range import close_range, log_range, steady_range
-from normlab.gui.plots.scales import log10, smoothed, smoothing_reach, thin
+from normlab.gui.plots.scales import log10
 from normlab.gui.plots.time_chart import TimeChart
 
-_NEAR_THE_MEAN = 0.03  # × the baseline
 _MOST_TAGS = 3
+_BAND_POINTS = 400
 _UNSEEN = 0.25  # ems: about a thick curve's width
 _MOST_LABELS = 6  # beyond it ghosts are left to the legend
 _LOSS = "How surprised a model is by what comes next in the text. Lower is better."
@@ -41,6 +43,10 @@ class Line(NamedTuple):
     losses: Array
     seeds: Array  # (repeats, times)
     held_out: bool = False  # these are validation losses
+
+
+def stated_losses(history: History) -> Array:
+    return history.loss if history.plan.settings.pretrained else history.mean_loss
 
 
 def _baseline_names(runs: list[ShownRun], alone: bool) -> list[str]:
@@ -91,10 +97,18 @@ class LossChart(TimeChart):
     def _heights(self, losses: Any) -> Any:
         return log10(losses) if self.data.view.log else losses
 
-    def _training(self, history: History, bins: int, first: int = 0) -> tuple[Array, Array]:
+    def _on_show(self, history: History, losses: Array, first: int = 0) -> tuple[Array, Array]:
+        """Return places on the time axis, and those of a history's losses that are there."""
         start, stop = self.steps_on_show(history.plan)
-        steps, losses = smoothed(history, max(start, first), stop, bins)
-        return steps * self.time.stretch(history.plan), losses
+        start = max(start, first)
+        losses = losses[start : stop + 1]
+        return np.arange(start, start + len(losses)) * self.time.stretch(history.plan), losses
+
+    def _training(self, history: History, first: int = 0) -> tuple[Array, Array]:
+        """The thick curve is the loss that the cards state, up to its last finite value."""
+        times, losses = self._on_show(history, stated_losses(history), first)
+        finite = np.isfinite(losses)
+        return times[finite], losses[finite]
 
     def _validation(self, history: History) -> tuple[Array, Array]:
         steps, losses = np.array(history.validations).reshape(-1, 2).T
@@ -111,14 +125,14 @@ class LossChart(TimeChart):
         )
         return Line(run, style, times, np.median(seeds, axis=0), seeds)
 
-    def _set_lines(self, bins: int) -> None:
+    def _set_lines(self) -> None:
         """A validation curve takes its run's place, and the training curve goes behind it."""
         styles = self.styles(self.data.race.experiment)
         self.lines: list[Line] = []
         self._behind: list[Line] = []
         for run in self.data.runs():
             style = styles[run.number]
-            line = self._line(run, style, [self._training(each, bins) for each in run.repeats])
+            line = self._line(run, style, [self._training(each) for each in run.repeats])
             if self.detailed and self.data.view.validation:
                 held_out = self._line(run, style, [*map(self._validation, run.repeats)])
                 self._behind.append(line)
@@ -155,11 +169,10 @@ class LossChart(TimeChart):
 
     def plot(self) -> None:
         data, theme = self.data, self.theme
-        bins = 1000 if theme.exporting else 110
         self.set_time_axis()
-        self._set_lines(bins)
+        self._set_lines()
         self.ghosts = {
-            ghost: self._training(history, bins, ghost.start)
+            ghost: self._training(history, ghost.start)
             for ghost, history in data.race.ghosts.items()
             if ghost.plan.name not in data.view.hide
         }
@@ -172,7 +185,7 @@ class LossChart(TimeChart):
         self.peaks = []  # off the scale
         for line in self._behind:
             pale = Style(theme.faded(line.style.colour, 0.45), line.style.dashes, 0.5)
-            self.curve(line.times, self._heights(line.losses), pale, False)
+            self.curve(line.times, line.losses, pale, False, averaged=True)
         for line in self.lines:
             faint = Style(
                 theme.faded(line.style.colour, 0.4), weight=0.25 if theme.exporting else 0
@@ -180,25 +193,22 @@ class LossChart(TimeChart):
             if data.view.seeds:
                 thin_line = faint._replace(colour=line.style.colour)
                 for losses in line.seeds:
-                    self.curve(line.times, self._heights(losses), thin_line, False)
+                    self.curve(line.times, losses, thin_line, False, averaged=True)
             if len(line.run.repeats) == 1 and self.detailed:
-                history = line.run.history
-                start, stop = self.steps_on_show(history.plan)
-                steps, losses = thin(history.loss[start : stop + 1], 3 * bins, start)
-                steps = steps * self.time.stretch(history.plan)
+                steps, losses = self._on_show(line.run.history, line.run.history.loss)
                 if not line.held_out:
-                    self.curve(steps, self._heights(losses), faint, False)
-                above = self._heights(losses) > high
+                    self.curve(steps, losses, faint, False)
+                above = losses > (10**high if data.view.log else high)
                 if self._closed_in:  # The first fall was left out on purpose, and is no spike.
                     opening = line.times[line.losses < high][:1]
                     above &= steps > opening.max(initial=0) + 0.05 * self.x_axis.high
                 if above.any():
                     self.peaks.append((steps[above], losses[above].max(), line.style))
         for ghost, (steps, losses) in self.ghosts.items():
-            self.curve(steps, self._heights(losses), self._ghost_style(ghost), False)
+            self.curve(steps, losses, self._ghost_style(ghost), False, averaged=True)
         still = not data.status and len(self.lines) <= 6  # then it can afford antialiasing
         for line in self.lines:
-            self.curve(line.times, self._heights(line.losses), line.style, still)
+            self.curve(line.times, line.losses, line.style, still, averaged=not line.held_out)
 
     def _ghost_style(self, ghost: Ghost) -> Style:
         return self.theme.ghost_style(ghost, self.data.race.experiment.plans)
@@ -211,15 +221,30 @@ class LossChart(TimeChart):
     def underlay(self, canvas: Canvas) -> None:
         for line in self.lines:
             if len(line.seeds) and not self.data.view.seeds:
-                x, band = self.across(line.times), QColor(line.style.colour)
-                y = self._inside(np.append(line.seeds.min(axis=0), line.seeds.max(axis=0)[::-1]))
+                starts = np.arange(0, len(line.times), math.ceil(len(line.times) / _BAND_POINTS))
+                lows = np.minimum.reduceat(line.seeds.min(axis=0), starts)
+                highs = np.maximum.reduceat(line.seeds.max(axis=0), starts)
+                x, y = self.across(line.times[starts]), self._inside(np.append(lows, highs[::-1]))
+                band = QColor(line.style.colour)
                 band.setAlpha(45)
                 canvas.paint_with(band).drawPath(pg.arrayToQPath(np.append(x, x[::-1]), y))
-        super().underlay(canvas)
+
+    def rules(self) -> list[Rule]:
+        dashed = Style(self.theme.muted, (4, 3), 0.35)
+        baselines = [
+            Rule(float(self._heights(runs[0].baseline)), dashed, upright=False)
+            for runs in self._baselines().values()
+        ]
+        failures = [
+            Rule(time, Style(line.style.colour, (3, 2), 0.4))
+            for line, _, time in (self._failures() if self.detailed else ())
+            if not never_learned(line.run.history)
+        ]
+        return [*self.cursor_rules(), *failures, *self.change_rules(), *baselines]
 
     def annotate(self, canvas: Canvas) -> None:
         data, frame = self.data, self.frame
-        self.paint_cursor(canvas)
+        canvas.level_lines = list(self._baselines())
         if self.detailed:
             self._paint_validations(canvas)
             self._mark_failures(canvas)
@@ -234,7 +259,7 @@ class LossChart(TimeChart):
         if self.detailed:
             self._name_failures(canvas)
             self._name_peak(canvas)
-        self.paint_changes(canvas, self.detailed)
+            self.name_changes(canvas)
         if not self.detailed and data.step:
             step = data.step - 1 if data.view.cursor is None else data.view.cursor
             canvas.place(
@@ -242,7 +267,7 @@ class LossChart(TimeChart):
             )
         if self.detailed and not data.step:
             self.paint_hint(canvas, data.idle_hint)
-        self._paint_baselines(canvas)  # last, so that it can keep clear of every label
+        self._name_baselines(canvas)  # last, so that it can keep clear of every label
 
     def _paint_validations(self, canvas: Canvas) -> None:
         for line in self.lines:
@@ -253,20 +278,17 @@ class LossChart(TimeChart):
                     centre, radius = QPointF(self.across(time), self._inside(loss)), 0.24 * self.em
                     canvas.paint_with(line.style.colour).drawEllipse(centre, radius, radius)
 
-    def _end_loss(self, line: Line) -> float:
-        """Return the curve's last height. The card's mean loss stands in where the two are near,
-        or where a run ended with no finite loss. No size of window changes it.
-        """
-        (start, stop), height = self.steps_on_show(line.run.history.plan), float(line.losses[-1])
-        means = [h.mean_loss[h.clamp(stop)] for h in line.run.repeats if len(h)]
-        mean = float(np.median(np.nan_to_num(means, nan=np.inf)) if len(means) > 1 else means[0])
-        if not math.isfinite(mean):
-            return mean
-        pretrained = line.run.history.plan.settings.pretrained  # Its card gives no mean.
-        if line.held_out or pretrained or not smoothing_reach(start, stop):
-            return height
-        near = abs(mean - height) < _NEAR_THE_MEAN * (line.run.baseline or textbook.START)
-        return mean if near else height
+    def _stated(self, line: Line) -> tuple[float, float]:
+        """Return the place on the time axis that a curve's label speaks of, and the loss there."""
+        history, cursor = line.run.history, self.data.view.cursor
+        if line.held_out:
+            return line.times[-1], line.losses[-1]
+        stretch, (_, step) = self.time.stretch(history.plan), self.steps_on_show(history.plan)
+        if cursor is not None and self.theme.cursor and self.in_range(cursor * stretch):
+            step = cursor
+        if not len(history):  # Only other seeds have begun.
+            return line.times[-1], line.losses[-1]
+        return min(step * stretch, line.times[-1]), stated_losses(history)[history.clamp(step)]
 
     def _end_labels(self) -> list[EndLabel]:
         ranked = []
@@ -274,17 +296,19 @@ class LossChart(TimeChart):
         for line in self.lines:
             run, name = line.run, self.end_names[line.run.number]
             if len(line.times):
-                loss = self._end_loss(line)
-                x = min(self.across(line.times[-1]), self.frame.right())
+                time, loss = self._stated(line)
+                x = min(self.across(time), self.frame.right())
+                in_margin = bool(self.time.tokens or time < line.times[-1])
                 text = self.end_text(name, format_loss(loss))
                 about = "Its last validation loss." if line.held_out else "Its recent loss."
             else:
                 loss, x, text = 1.2 * (run.baseline or 3), self.frame.left(), name
                 about = "No validation loss yet." if line.held_out else "Not trained yet."
+                in_margin = False
             if run.number in diverged and len(diverged) > 1:  # Their marks crowd where they end.
                 x = self.frame.right()
             label = EndLabel(x, self._inside(loss), text, line.style, run.history.plan.name, about)
-            label = label._replace(in_margin=bool(self.time.tokens and len(line.times)))
+            label = label._replace(in_margin=in_margin)
             ranked.append((math.inf if math.isnan(loss) else loss, label))
         # Labels that are off the scale share a height, and keep this order.
         ends = [label for _, label in sorted(ranked, key=lambda pair: -pair[0])]
@@ -294,7 +318,7 @@ class LossChart(TimeChart):
                 ends.append(EndLabel(*at, "ghost", self._ghost_style(ghost), about=_GHOST))
         return ends + self.hidden_labels(self.data.race.experiment)
 
-    def _paint_baselines(self, canvas: Canvas) -> None:
+    def _name_baselines(self, canvas: Canvas) -> None:
         baselines = self._baselines()
         for y, runs in baselines.items() if self.detailed else ():
             names = _baseline_names(runs, alone=len(baselines) == 1)
@@ -302,9 +326,6 @@ class LossChart(TimeChart):
                 self.add_tooltip(
                     box, [*_baseline_lines(runs), "A run must get below it to do better."]
                 )
-        for y in baselines:
-            for left, right in self._between_labels(canvas, y):
-                canvas.line(Style(self.theme.muted, (4, 3), 0.35), (left, y), (right, y))
 
     def _baselines(self) -> dict[float, list[ShownRun]]:
         """Group the runs by their baseline's height. Lines too close to tell apart are one."""
@@ -316,15 +337,6 @@ class LossChart(TimeChart):
                 y = next((near for near in found if abs(near - y) < _UNSEEN * self.em), y)
                 found.setdefault(y, []).append(run)
         return found
-
-    def _between_labels(self, canvas: Canvas, y: float) -> list[tuple[float, float]]:
-        """Return the spans of the frame's width that hold no text at this height."""
-        gap, left, stretches = 0.2 * self.em, self.frame.left(), []
-        boxes = [each.box for each in canvas.written if each.box.top() <= y <= each.box.bottom()]
-        for box in sorted(boxes, key=QRectF.left):
-            stretches.append((left, min(box.left() - gap, self.frame.right())))
-            left = max(left, box.right() + gap)
-        return [(a, b) for a, b in (*stretches, (left, self.frame.right())) if a < b]
 
     def _name_baseline(self, canvas: Canvas, y: float, names: list[str]) -> QRectF | None:
         """Write the longest name that covers no curve, or failing that, no thick curve."""
@@ -351,11 +363,11 @@ class LossChart(TimeChart):
                         return canvas.write(text, *place, self.theme.muted, backed=True)
         return None
 
-    def _segment_boxes(self, curves: list[tuple[Array, Array, Style, bool]]) -> Array:
+    def _segment_boxes(self, curves: list[Curve]) -> Array:
         """Return the left, top, right and bottom pixel of each straight piece.  (4, n)"""
         boxes = [np.empty((4, 0))]
-        for steps, heights, *_ in curves:
-            x, y = self.across(steps), self.up(self._near(heights))
+        for steps, heights in map(Curve.points, curves):
+            x, y = self.across(steps), self.up(heights)
             boxes.append(
                 np.array([x[:-1], np.minimum(y[:-1], y[1:]), x[1:], np.maximum(y[:-1], y[1:])])
             )
@@ -379,7 +391,6 @@ class LossChart(TimeChart):
         for (run, style, *_), step, time in self._failures():
             if never_learned(run.history):  # There is no moment to point at.
                 continue
-            self.upright(canvas, time, Style(style.colour, (3, 2), 0.4))
             box = around(self.across(time), self._inside(run.history.loss[step]), 0.45 * em)
             off_the_scale = box.center().y() <= top + 1
             while off_the_scale and any(map(box.intersects, self._marks)):
@@ -448,11 +459,11 @@ class LossChart(TimeChart):
                 backed=True,
             )
 
-    def zoomed(self, event: QWheelEvent, factor: float) -> Look:
+    def zoom(self, event: QWheelEvent, factor: float) -> Look:
         if not event.modifiers() & Qt.KeyboardModifier.ControlModifier:
-            return super().zoomed(event, factor)
-        at = self.y_at(event.position())
-        ends = np.array([at + (end - at) * factor for end in self.y_axis.ends])
+            return super().zoom(event, factor)
+        self.view_box.scaleBy(y=factor, center=self.view_box.mapSceneToView(event.position()))
+        ends = self.view_box.viewRange()[1]
         losses = 10 ** np.clip(ends, -9, 30) if self.data.view.log else np.clip(ends, 0, 1e30)
         low, high = losses.tolist()
         return Look({"losses": (low, max(high, low * 1.001 + 1e-3))})

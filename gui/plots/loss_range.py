@@ -6,11 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from normlab.engine.model.buffers import Array
-from normlab.gui.plots.scales import log10, round_spacing
+from normlab.gui.plots.scales import log10
 
 _HEADROOM = 1.75  # × the baseline: above any ordinary first loss
 _CROWDED = 0.04  # of the axis, between two endings
 _OPENING = 0.2  # of a curve: its first fall, which a close look leaves out
+
+
+def _round_up(least: float) -> float:
+    power = 10.0 ** math.floor(math.log10(least))
+    return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
 
 
 def log_range(seen: Array, usual: float) -> tuple[float, float]:
@@ -26,7 +31,7 @@ def steady_range(seen: Array, usual: float, zoomed: bool, roomy: bool) -> tuple[
         max(1.1 * seen.max(), 1.35 * usual),
         max(headroom * usual, 1.5 * seen.min()),
     )
-    unit = round_spacing(high / 11)
+    unit = _round_up(high / 11)
     lows = range(20) if zoomed else (0, 1, 4)
     low = max((n * unit for n in lows if n * unit < 0.93 * min(seen.min(), usual)), default=0)
     return low, math.ceil(high / unit) * unit

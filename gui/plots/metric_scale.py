@@ -7,7 +7,7 @@ import numpy as np
 from normlab.engine.experiments.view import METRICS
 from normlab.engine.model.buffers import Array
 from normlab.gui.plot_data import PlotData
-from normlab.gui.plots.axes_chart import Axis
+from normlab.gui.plots.axis import Axis
 from normlab.gui.plots.scales import log10
 
 _MOST_DECADES = 10

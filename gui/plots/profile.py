@@ -6,7 +6,8 @@ from PySide6.QtCore import QPointF
 from normlab.engine.base.values import format_number
 from normlab.gui.look.canvas import Canvas
 from normlab.gui.plot_data import tags
-from normlab.gui.plots.axes_chart import AxesChart, Axis, EndLabel
+from normlab.gui.plots.axes_chart import AxesChart, EndLabel
+from normlab.gui.plots.axis import Axis
 from normlab.gui.plots.metric_scale import metric_axis, placed
 from normlab.gui.plots.scales import log10
 
@@ -34,7 +35,7 @@ class ProfileChart(AxesChart):
         for _, profile, style in self._profiles:
             self.curve(
                 np.arange(len(profile)) + 1,
-                placed(scale, profile),
+                scale.values_at(placed(scale, profile)),
                 style,
                 len(profile) <= _MOST_DOTS,
             )

@@ -13,7 +13,9 @@ from normlab.engine.wording.labels import ghost_label
 from normlab.engine.wording.plain_numbers import decimal
 from normlab.gui.look.canvas import Canvas, text_width
 from normlab.gui.look.theme import Style
-from normlab.gui.plots.axes_chart import Axis, EndLabel
+from normlab.gui.plots.axes_chart import EndLabel
+from normlab.gui.plots.axis import Axis
+from normlab.gui.plots.items import Rule
 from normlab.gui.plots.scales import log10
 from normlab.gui.plots.time_chart import TimeChart
 
@@ -22,13 +24,14 @@ _RATE = "The learning rate sets how far each step moves the weights."
 
 @lru_cache(maxsize=32)
 def _planned(plan: RunPlan, start: int, stop: int) -> tuple[Array, Array]:
-    """Return steps and log10 rates, with both sides of every change."""
+    """Return steps and rates, with both sides of every change."""
     last = min(stop, plan.settings.steps - 1)
     corners = [plan.settings.warmup, *(change.step for change in plan.changes)]
     early = np.geomspace(1, max(last, 1), 20)
     wanted = np.concatenate([np.linspace(start, last, 60), corners, np.subtract(corners, 1), early])
     steps = np.unique(np.clip(wanted.astype(int), min(start, last), last))
-    return steps, log10(np.array([plan.rate_at(step) for step in steps.tolist()]))
+    rates = [plan.rate_at(step) for step in steps.tolist()]
+    return steps, np.maximum(rates, 1e-308)  # 0 has no logarithm
 
 
 def rate_varies(experiment: Experiment) -> bool:
@@ -43,26 +46,61 @@ def rate_varies(experiment: Experiment) -> bool:
 class RateChart(TimeChart):
     title = "Learning-rate plot"
     counts_tokens = True
+    _above: TimeChart | None = None
+
+    def _link(self) -> None:
+        """Share the time axis of a chart right above, so that a step is at one place in both."""
+        column = (
+            chart
+            for chart in self.parentWidget().findChildren(TimeChart)
+            if not chart.isHidden() and (chart.x(), chart.width()) == (self.x(), self.width())
+        )
+        above = next((chart for chart in column if chart.y() < self.y()), None)
+        if above is not self._above:
+            if self._above:
+                self._above.linked_margin = 0
+            self._above = above
+            self.view_box.setXLink(above and above.view_box)
+        if above:
+            self.right = above.right
+
+    def set_ranges(self) -> None:
+        if self._above:
+            self._above.set_ranges()
+            self.view_box.linkedXChanged()
+            self.view_box.setYRange(*self.y_axis.ends, padding=0)
+        else:
+            super().set_ranges()
+
+    def left_margin(self) -> float:
+        margin = super().left_margin()
+        if above := self._above:
+            if above.linked_margin != margin:
+                above.linked_margin = margin
+                above.refresh()
+            margin = above.frame.left()
+        return margin
 
     def _rates(self, plan: RunPlan, until: int | None = None) -> tuple[Array, Array]:
-        """Return places on the time axis, and log10 rates."""
+        """Return places on the time axis, and rates."""
         start, stop = self.steps_on_show(plan)
         steps, rates = _planned(plan, start, stop if until is None else min(until, stop))
         return steps * self.time.stretch(plan), rates
 
     def plot(self) -> None:
         self.set_time_axis()
+        self._link()
         data, theme = self.data, self.theme
         runs, styles = data.runs(), self.styles(data.race.experiment)
         planned = [self._rates(run.history.plan) for run in runs]
         ghosts = [self._rates(ghost.plan, ghost.stop) for ghost in data.race.ghosts]
-        rates = np.concatenate([rates for _, rates in (*planned, *ghosts)])
+        rates = log10(np.concatenate([rates for _, rates in (*planned, *ghosts)]))
         self._floor = rates[rates > -300].min(initial=rates.max())  # a rate of 0 is drawn here
         margin = max(0.25, 0.1 * (rates.max() - self._floor))
         ticks = [(end, decimal(10**end)) for end in (rates.max(), self._floor) if abs(end) < 300]
         title = "learning rate" if data.view.plain else "rate"
         self.y_axis = Axis(
-            title, self._floor - margin, rates.max() + margin, ticks=ticks, about=_RATE
+            title, self._floor - margin, rates.max() + margin, True, ticks=ticks, about=_RATE
         )
         for steps, rates in {np.array(line).tobytes(): line for line in ghosts}.values():
             self.curve(steps, rates, Style(theme.faded(theme.ink, 0.4), weight=0.5))
@@ -85,16 +123,17 @@ class RateChart(TimeChart):
             height = max(float(log10(rate)), self._floor)
             self.curve(
                 [*steps[done], time],
-                [*rates[done], height],
+                [*rates[done], 10**height],
                 style._replace(weight=0.7),
                 not data.status,
             )
             if head >= start:
                 self._heads.append((min(time, self.x_axis.high), height, decimal(rate), style))
 
+    def rules(self) -> list[Rule]:
+        return [*self.change_rules(), *self.cursor_rules()]
+
     def annotate(self, canvas: Canvas) -> None:
-        self.paint_changes(canvas)
-        self.paint_cursor(canvas)
         by_rate: dict[str, EndLabel] = {}
         for step, height, text, style in self._heads:
             style = Style(self.theme.ink) if text in by_rate else style

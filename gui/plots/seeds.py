@@ -12,7 +12,8 @@ from normlab.engine.studies.result import VERDICTS, at
 from normlab.engine.training.verdicts import Verdict
 from normlab.gui.look.canvas import Canvas
 from normlab.gui.look.theme import Style
-from normlab.gui.plots.axes_chart import AxesChart, Axis, EndLabel
+from normlab.gui.plots.axes_chart import AxesChart, EndLabel
+from normlab.gui.plots.axis import Axis
 from normlab.gui.plots.chart import Target
 from normlab.gui.plots.sweep_slices import MEASURES, Slices, has_overlay
 

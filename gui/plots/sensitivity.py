@@ -18,10 +18,10 @@ from normlab.engine.training.verdicts import Verdict, overall
 from normlab.gui.look.canvas import BOLD, LINE, Canvas, text_width
 from normlab.gui.look.theme import Style
 from normlab.gui.plot_data import tags
-from normlab.gui.plots.axes_chart import AxesChart, Axis, EndLabel
+from normlab.gui.plots.axes_chart import AxesChart, EndLabel
+from normlab.gui.plots.axis import Axis, every_nth
 from normlab.gui.plots.chart import Target
 from normlab.gui.plots.hover import around
-from normlab.gui.plots.scales import every_nth, linear_ticks, log10, thin
 from normlab.gui.plots.sweep_marks import RIGHT, Point, paint_edge, ring
 from normlab.gui.plots.sweep_slices import (
     MEASURES,
@@ -124,8 +124,7 @@ class SensitivityChart(AxesChart):
             return Axis(title, self._floor, top)
         share = min((len(self._styles) + 0.5) * LINE * self.em / room, 0.35)
         strip = (top - self._floor) * share / (1 - share)
-        ticks = linear_ticks(self._floor, top, max(2, int(room / (2.2 * self.em))))
-        return Axis(title, self._floor - strip, top, ticks=ticks)
+        return Axis(title, self._floor - strip, top, ticks_from=self._floor)
 
     def _plot_series(self, sweep: SweepResult) -> str:
         place, _ = plotted_axes(sweep.layout, self.data.view)
@@ -139,11 +138,10 @@ class SensitivityChart(AxesChart):
         self._styles = series_styles(slices, self, apart=bool(rims))
         for number, ((run, *_), style) in enumerate(zip(slices.series, self._styles, strict=True)):
             if len(known := np.flatnonzero(np.isfinite(self._y[number]))):
-                kept = known[thin(self._y[number, known], 50)[0]]
                 few = len(self._points) <= _MOST_MARKS
                 self.curve(
-                    self._x[number, kept],
-                    self._y[number, kept],
+                    self.x_axis.values_at(self._x[number, known]),
+                    self._y[number, known],
                     style if few else Style(style.colour, weight=0),
                     few and sweep.complete,  # Passing frames go without antialiasing.
                 )
@@ -190,7 +188,7 @@ class SensitivityChart(AxesChart):
         span = axis.high - axis.low
         shifts = {run: number * span * (1 + gap / panel) for number, run in enumerate(runs)}
         self._x = self._x + np.array([[shifts[series[RUN]]] for series in slices.series])
-        ticks = self._ticks_for(axis, panel / (3.8 * self.em))
+        ticks = self.bottom_axis.ticks_for(axis, panel)
         widest = max((text_width(self.theme, text) for _, text in ticks), default=1)
         ticks = every_nth(ticks, 1 + int(panel / (widest + 0.8 * self.em)))
         self.x_axis = axis._replace(
@@ -208,7 +206,7 @@ class SensitivityChart(AxesChart):
             else:
                 heights = np.minimum(1 / np.maximum(scores, 1e-9) - 1, self._top)
             style = Style(self.theme.faded(self.theme.colour(placement), 0.85), dashes, 0.7)
-            self.curve(log10(np.array(rates)), heights, style)
+            self.curve(rates, heights, style)
             self._ends.append(_End(heights[-1], f"scripted {placement}", style))
 
     def annotate(self, canvas: Canvas) -> None:

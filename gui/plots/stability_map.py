@@ -15,9 +15,10 @@ from normlab.engine.wording.evidence import format_loss
 from normlab.engine.wording.names import setting_name
 from normlab.gui.look.canvas import Canvas, text_width
 from normlab.gui.look.theme import Style
-from normlab.gui.plots.axes_chart import AxesChart, Axis, EndLabel
+from normlab.gui.plots.axes_chart import AxesChart, EndLabel
+from normlab.gui.plots.axis import Axis
 from normlab.gui.plots.chart import Target
-from normlab.gui.plots.heat_map import paint_pixels
+from normlab.gui.plots.items import Image
 from normlab.gui.plots.sweep_marks import RIGHT, UP, Point, paint_edge
 from normlab.gui.plots.sweep_slices import (
     Slices,
@@ -38,7 +39,7 @@ OUTCOME_COLOURS = {
     Verdict.DIVERGED: (51, 32, 46),
 }
 _GAP = 0.3  # between bands, in rows
-_MOST_DETAILED = 400  # tiles; more are painted as one image
+_MOST_DETAILED = 400  # tiles; more have no gaps, numbers or signs
 
 
 class StabilityMapChart(AxesChart):
@@ -96,6 +97,16 @@ class StabilityMapChart(AxesChart):
             QPointF(self.across(column + columns), self.up(bottom)),
         )
 
+    def images(self) -> list[Image]:
+        if not self._slices:
+            return []
+        _, rows, columns = self._codes.shape
+        detailed = self._codes.size <= _MOST_DETAILED
+        return [
+            Image(colours, QRectF(0, self._bottom(band), columns, rows), detailed)
+            for band, colours in enumerate(self.colours)
+        ]
+
     def annotate(self, canvas: Canvas) -> None:
         if not (slices := self._slices):
             self.paint_hint(canvas, self.data.idle_hint)
@@ -104,11 +115,10 @@ class StabilityMapChart(AxesChart):
         styles = self.styles(experiment)
         for band in range(bands):
             box, run = self._box(band, 0, 0, rows, columns), slices.series[band][RUN]
-            if self._codes.size > _MOST_DETAILED:
-                paint_pixels(canvas, box, self.colours[band, ::-1])
-            else:
+            if self._codes.size <= _MOST_DETAILED:
+                self._part_tiles(canvas, band)
                 for row, column in np.ndindex(rows, columns):
-                    self._paint_tile(canvas, slices, (band, row, column))
+                    self._mark_tile(canvas, slices, (band, row, column))
                 self._outline_working(canvas, slices, band)
             ends.append(
                 EndLabel(
@@ -124,9 +134,16 @@ class StabilityMapChart(AxesChart):
             paint_edge(canvas, edge, at, RIGHT if slices.shown[1] == LR else UP, self.theme.ink)
         self.label_ends(canvas, ends + self.hidden_labels(experiment))
 
-    def _paint_tile(self, canvas: Canvas, slices: Slices, place: tuple[int, int, int]) -> None:
+    def _part_tiles(self, canvas: Canvas, band: int) -> None:
+        _, rows, columns = self._codes.shape
+        box, paper = self._box(band, 0, 0, rows, columns), self.theme.paper
+        for x in self.across(np.arange(1, columns)):
+            canvas.painter.fillRect(QRectF(x - 1, box.top(), 2, box.height()), paper)
+        for y in self.up(self._bottom(band) + np.arange(1, rows)):
+            canvas.painter.fillRect(QRectF(box.left(), y - 1, box.width(), 2), paper)
+
+    def _mark_tile(self, canvas: Canvas, slices: Slices, place: tuple[int, int, int]) -> None:
         tile, em = self._box(*place).adjusted(1, 1, -1, -1), self.em
-        canvas.painter.fillRect(tile, QColor(*self.colours[place].tolist()))
         if self._edges and slices.shown[1] == LR and tile.height() > 2.2 * em:
             tile.adjust(0, 0, 0, -0.9 * em)  # The edge's mark stands there.
         if self._codes[place] < 0 or min(tile.width(), tile.height()) < 1.15 * em:

@@ -19,7 +19,7 @@ from normlab.engine.wording.evidence import format_loss
 from normlab.engine.wording.names import plain_phrase, plain_value, setting_name
 from normlab.gui.look.theme import Style
 from normlab.gui.plot_data import PlotData, tags
-from normlab.gui.plots.axes_chart import Axis
+from normlab.gui.plots.axis import Axis
 from normlab.gui.plots.chart import Chart, Target
 from normlab.gui.plots.scales import log10
 

@@ -12,8 +12,9 @@ from normlab.engine.wording.names import difference, named_keys, plain_phrase
 from normlab.gui.look.canvas import BOLD, LINE, Canvas, text_width
 from normlab.gui.look.theme import Style
 from normlab.gui.plot_data import Look, tags
-from normlab.gui.plots.axes_chart import AxesChart, Axis
-from normlab.gui.plots.scales import Ticks, token_ticks
+from normlab.gui.plots.axes_chart import AxesChart
+from normlab.gui.plots.axis import Axis, Ticks
+from normlab.gui.plots.items import Rule
 
 _WHEEL_ZOOM = 0.8  # for one notch
 _STEP = "A step is one update of the weights. Drag to look back, and scroll to zoom."
@@ -26,8 +27,13 @@ class TimeChart(AxesChart):
 
     _grabbed: float | None = None  # the step under the pointer as a drag began
 
+    clips_to_view = True
     counts_tokens = False  # if the view asks for it
     time = TimeScale()
+    linked_margin = 0.0  # the left margin that a linked chart needs
+
+    def left_margin(self) -> float:
+        return max(super().left_margin(), self.linked_margin)
 
     def set_time_axis(self) -> None:
         data, experiment = self.data, self.data.race.experiment
@@ -36,19 +42,15 @@ class TimeChart(AxesChart):
         (start, stop), self.left = data.time_range, 5.4 * self.em
         self.end_names = self._end_names()
         self.make_room_for(self.end_text(name, "8.88") for name in [*self.end_names, "pre"])
-        ticks: Ticks | None = None if self.lowest else []
         title, about = "step", _STEP
         if self.time.tokens:
             title, about = "tokens seen", _TOKENS
             if not data.view.steps:  # A run with large batches may be ahead of the steps' axis.
                 ahead = (len(h) * self.time.stretch(h.plan) for h in data.race.histories)
                 stop = max(stop, *map(math.floor, ahead))
-            room = (self.width() - self.left - self.right) / (3.8 * self.em)
-            ticks = (
-                token_ticks(start, stop, max(3, int(room)), self.time.tokens) if self.lowest else []
-            )
         title = title if self.lowest and self.height() > 6 * self.em else ""
-        self.x_axis = Axis(title, start, stop, whole=True, ticks=ticks, about=about)
+        ticks: Ticks | None = None if self.lowest else []
+        self.x_axis = Axis(title, start, stop, False, True, ticks, about, self.time.tokens)
 
     def _end_names(self) -> list[str]:
         """Return the runs' tags. A narrow chart leaves out a kind that they all share."""
@@ -85,11 +87,6 @@ class TimeChart(AxesChart):
     def in_range(self, time: float) -> bool:
         return self.x_axis.low <= time <= self.x_axis.high
 
-    def upright(self, canvas: Canvas, time: float, style: Style) -> None:
-        if self.in_range(time):
-            x = self.across(time)
-            canvas.line(style, (x, self.frame.top()), (x, self.frame.bottom()))
-
     def _changes(self) -> list[tuple[float, Change]]:
         """List the changes in order, each with its place on the axis."""
         plans = self.data.race.experiment.plans
@@ -118,12 +115,19 @@ class TimeChart(AxesChart):
             lines.append(f"the cursor, at step {self.data.view.cursor:,}")
         return lines
 
-    def paint_changes(self, canvas: Canvas, named: bool = False) -> None:
-        changes = self._changes()
-        apart = {round(self.across(time) / 6): time for time, _ in changes if self.in_range(time)}
-        for time in apart.values():
-            self.upright(canvas, time, Style(self.theme.muted, (1, 3), 0.35))
-        for time, (_, key, value) in changes[:12] if named else ():
+    def change_rules(self) -> list[Rule]:
+        times = (time for time, _ in self._changes() if self.in_range(time))
+        apart = {round(self.across(time) / 6): time for time in times}
+        return [Rule(time, Style(self.theme.muted, (1, 3), 0.35)) for time in apart.values()]
+
+    def cursor_rules(self, style: Style | None = None) -> list[Rule]:
+        style = style or Style(self.theme.ink, weight=0.5)
+        return [
+            Rule(at, style) for at in self._cursors() if self.theme.cursor and self.in_range(at)
+        ]
+
+    def name_changes(self, canvas: Canvas) -> None:
+        for time, (_, key, value) in self._changes()[:12]:
             if key != "lr" and self.in_range(time):  # the rate has a strip of its own
                 x, y = self.across(time) + 0.3 * self.em, self.frame.bottom()
                 places = [(x, y - (0.2 + row * LINE) * self.em, (0.0, 1.0)) for row in range(3)]
@@ -131,10 +135,6 @@ class TimeChart(AxesChart):
                 canvas.place(
                     f"{name} {format_number(value)}", places, self.theme.muted, backed=True
                 )
-
-    def paint_cursor(self, canvas: Canvas) -> None:
-        for time in self._cursors() if self.theme.cursor else ():
-            self.upright(canvas, time, Style(self.theme.ink, weight=0.5))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         super().mousePressEvent(event)
@@ -148,15 +148,22 @@ class TimeChart(AxesChart):
         if event.buttons() & Qt.MouseButton.LeftButton:
             self.requested.emit(Look({"cursor": self.step_at(event.position())}))
         else:
-            shift = self._grabbed - self.x_at(event.position())
-            start, stop = self.x_axis.ends
-            self.requested.emit(Look({"steps": (start + shift, stop + shift)}))
+            self.view_box.translateBy(x=self._grabbed - self.x_at(event.position()))
+            self._ask_for(self.steps_in_view())
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        factor = _WHEEL_ZOOM ** (event.angleDelta().y() / 120)
-        self.requested.emit(self.zoomed(event, factor))
+        self._ask_for(self.zoom(event, _WHEEL_ZOOM ** (event.angleDelta().y() / 120)))
 
-    def zoomed(self, event: QWheelEvent, factor: float) -> Look:
-        (start, stop), at = self.x_axis.ends, self.x_at(event.position())
-        shift = -event.angleDelta().x() / 1200 * (stop - start)
-        return Look({"steps": tuple(at + shift + (end - at) * factor for end in (start, stop))})
+    def zoom(self, event: QWheelEvent, factor: float) -> Look:
+        self.view_box.scaleBy(x=factor, center=self.view_box.mapSceneToView(event.position()))
+        if sideways := event.angleDelta().x():
+            self.view_box.translateBy(x=-sideways / 1200 * self.view_box.viewRect().width())
+        return self.steps_in_view()
+
+    def steps_in_view(self) -> Look:
+        return Look({"steps": tuple(self.view_box.viewRange()[0])})
+
+    def _ask_for(self, look: Look) -> None:
+        """The workspace has the last word on the range, and every chart then shows that."""
+        self.set_ranges()
+        self.requested.emit(look)

@@ -12,7 +12,6 @@ from normlab.gui.look.canvas import LINE, MONO, Canvas, Type, text_width, wrappe
 from normlab.gui.look.theme import Style
 from normlab.gui.plot_data import ShownRun, tags
 from normlab.gui.plots.chart import Chart
-from normlab.gui.plots.heat_map import paint_pixels
 from normlab.gui.plots.run_panels import RunPanels, symbol_name
 from normlab.gui.plots.signal_shapes import percentage
 
@@ -132,7 +131,7 @@ class AttentionChart(PromptPanels):
             theme.paper.green(),
             theme.paper.blue(),
         )
-        paint_pixels(canvas, square, colours)
+        canvas.pixels(square, colours)
         self._squares.append((square, run, names, np.array(parts)))
         for index, name in reversed(list(enumerate(names))):
             middle = (index + 0.5) * cell

@@ -137,7 +137,7 @@ def sweep(app, chart):
 
 def textbook(app, chart):
     score = textbook_scores("post", DEFAULT_RATES)[1]
-    yield (chart.across(chart.curves[1][0][1]), 60), f"post-norm: {score:.2f}"
+    yield (chart.across(chart.curves[1].points()[0][1]), 60), f"post-norm: {score:.2f}"
 
 
 PICTURES = {  # by view: its options, the chart's place in the figure, and what it must say

@@ -102,7 +102,7 @@ def test_by_tokens_each_run_is_read_and_marked_at_its_own_step(app, long_steps):
     chart, (small, large) = app.chart, app.data.race.histories
     unit = 20 * 64 / long_steps
     assert [line.times[-1] * unit for line in chart.lines] == [(long_steps - 1) * 16, 19 * 64]
-    assert (1000 / unit, "1k") in chart.parent().charts[1].x_axis.ticks
+    assert (1000 / unit, "1k") in chart.parent().charts[1].bottom_axis.ticks
 
     pointer = QPointF(chart.across(192 / unit), chart.frame.center().y())
     assert chart.reading_at(pointer)[:3] == [

@@ -85,10 +85,11 @@ def test_each_ring_is_at_the_lowest_point_of_its_curve_and_runs_stand_apart(monk
     rings = watch(monkeypatch, sensitivity, "ring")
     with drawn(widths(), plot="validation") as figure:
         (chart,) = figure.charts
-        lowest = [(chart.across(x[y.argmin()]), chart.up(y.min())) for x, y, *_ in chart.curves]
-        assert [ring[:2] for ring in rings] == lowest
-        assert [y.argmin() for _, y, *_ in chart.curves] == [2, 1, 2, 2]
-        assert chart.curves[1][0].max() < chart.curves[2][0].min()
+        curves = [curve.points() for curve in chart.curves]
+        lowest = [(chart.across(x[y.argmin()]), chart.up(y.min())) for x, y in curves]
+        assert [ring[:2] for ring in rings] == list(map(pytest.approx, lowest))
+        assert [y.argmin() for _, y in curves] == [2, 1, 2, 2]
+        assert curves[1][0].max() < curves[2][0].min()
         assert {"best rate", "plain", "scaled", "width 16", "width 128"} <= words(figure)
 
 
@@ -105,7 +106,7 @@ def test_hiding_a_run_leaves_the_fitted_scale_as_it_was():
 def test_the_edge_plot_is_log_log_and_its_line_leaves_out_what_is_unknown(monkeypatch):
     arrows = watch(monkeypatch, sweep_marks, "arrow")
     with drawn(depths(), plot="edge") as figure:
-        ((x, y, *_),) = figure.charts[0].curves
+        ((x, y),) = (curve.points() for curve in figure.charts[0].curves)
         assert 10**x == pytest.approx([1, 2, 4, 16])
         expected = [math.nan, 0.0224, 0.0056, math.nan]
         assert 10**y == pytest.approx(expected, rel=0.15, nan_ok=True)

@@ -12,11 +12,7 @@ from PySide6.QtWidgets import QApplication
 from normlab.engine.experiments.view import METRICS, View
 from normlab.engine.text.stories import write_stories
 from normlab.engine.training.calls import drop_costs, predict
-from normlab.engine.training.history import History
-from normlab.engine.training.record import StepRecord
-from normlab.engine.training.verdicts import Verdict
 from normlab.gui.plots.flow_legs import factor, group_size, legs
-from normlab.gui.plots.scales import smoothed
 from tests.gui.driver import layout_faults, point_at, words_of
 from tests.helpers import ROOT, histories, losses, tiny
 
@@ -138,18 +134,6 @@ def test_zoom_pan_highlight_hide_and_reset(app):
     )
     app.press("A")
     assert (app.data.view, app.document.modified) == (View(), False)
-
-
-def test_the_thick_curve_is_neither_late_nor_kinked():
-    plan = tiny(steps=600).plans[0]
-    raw = 2 - np.arange(600) / 600 + 3 * (np.arange(600) == 304)
-    history = History(
-        plan,
-        (StepRecord("", t, loss, 0, 0, Verdict.SLOW, None, 0, None) for t, loss in enumerate(raw)),
-    )
-    steps, curve = smoothed(history, 0, 600, 1000)
-    assert steps[250 + curve[250:].argmax()] == 304
-    assert curve[15:280] == pytest.approx(raw[15:280])
 
 
 INK_SHARE = """

@@ -1,0 +1,145 @@
+"""pyqtgraph's curves, lines and images in a theme's pens, for the screen and for files.
+
+pyqtgraph paints in the data's coordinates. SVG readers would stretch such a pen and blur such an
+image, so for vectors each item is painted in the page's coordinates.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QPaintEngine, QPainter, QPainterPath, QPen, QTransform
+
+from normlab.engine.model.buffers import Array
+from normlab.gui.look.theme import Style, Theme
+
+_LARGEST = 1e30  # An infinite value is drawn as this, so that its curve leaves the chart.
+_SAFE_STRIDE = 6  # A running mean has no feature that this many steps can hide.
+
+
+def draws_vectors(painter: QPainter) -> bool:
+    return painter.paintEngine().type() != QPaintEngine.Type.Raster
+
+
+def _stroke_on_the_page(painter: QPainter, path: QPainterPath, pen: QPen) -> None:
+    path, pen = painter.transform().map(path), QPen(pen)
+    pen.setCosmetic(False)
+    painter.save()
+    painter.setTransform(QTransform())
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.strokePath(path, pen)
+    painter.restore()
+
+
+class Series(NamedTuple):
+    x: Array
+    y: Array  # NaN leaves a gap
+    style: Style
+    antialiased: bool
+    averaged: bool  # it is a running mean
+
+
+class _Stroke(pg.PlotCurveItem):
+    def paint(self, painter: QPainter, *rest: Any) -> None:
+        if draws_vectors(painter):
+            _stroke_on_the_page(painter, self.getPath(), self.opts["pen"])
+        else:
+            super().paint(painter, *rest)
+
+
+class Curve(pg.PlotDataItem):
+    def __init__(self, theme: Theme) -> None:
+        super().__init__(connect="finite", dynamicRangeLimit=2)
+        self.curve.setParentItem(None)
+        self.curve = _Stroke()
+        self.curve.setParentItem(self)
+        self._theme = theme
+
+    def show_series(self, series: Series, bins: int, clip: bool) -> None:
+        """A long series is downsampled to about this many bins, each with its extremes."""
+        x, y, style = series.x, np.minimum(series.y, _LARGEST), series.style
+        stride = len(x) // bins
+        sampled = series.averaged and stride <= _SAFE_STRIDE
+        if stride > (1 if sampled else 2):
+            # pyqtgraph loses a bin that holds a NaN, and a last bin that is not full.
+            known = ~np.isnan(y)
+            x, y = (np.append(each[known], each[known][-1:].repeat(2 * stride)) for each in (x, y))
+        else:
+            stride = 1
+        antialiased = series.antialiased or self._theme.exporting
+        pen = self._theme.pen(style, cosmetic=True)
+        # Qt fills a thick path in a time that grows with the square of its crossings.
+        in_segments = pen.widthF() > 1 and not style.dashes
+        if in_segments and antialiased:
+            pen.setCapStyle(Qt.PenCapStyle.RoundCap)  # two of them make a round join
+        self.curve.setSegmentedLineMode("on" if in_segments else "off")
+        self.opts.update(  # Each of their setters would redraw the old data.
+            pen=pen,
+            antialias=antialiased,
+            clipToView=clip,
+            downsample=stride,
+            downsampleMethod="subsample" if sampled else "peak",
+        )
+        self.setData(x, y)
+
+    def points(self) -> tuple[Array, Array]:
+        """Return what is drawn, as places on the axes."""
+        x, y = self.getData()
+        return (np.empty(0), np.empty(0)) if x is None else (x, y)
+
+
+class Rule(NamedTuple):
+    """A straight line through the whole chart."""
+
+    place: float
+    style: Style
+    upright: bool = True
+
+
+class RuleLine(pg.InfiniteLine):
+    def __init__(self, rule: Rule, theme: Theme) -> None:
+        super().__init__(rule.place, 90 if rule.upright else 0, theme.pen(rule.style, True))
+
+    def paint(self, painter: QPainter, *rest: Any) -> None:
+        if draws_vectors(painter):
+            path = QPainterPath(QPointF(self.viewRect().left(), 0))
+            path.lineTo(self.viewRect().right(), 0)
+            _stroke_on_the_page(painter, path, self.pen)
+        else:
+            super().paint(painter, *rest)
+
+
+class Image(NamedTuple):
+    colours: Array  # (rows, columns, 3), with the lowest row first
+    box: QRectF  # on the axes
+    tiled: bool = False  # in a vector file, each pixel is a shape
+
+
+class Pixels(pg.ImageItem):
+    def __init__(self) -> None:
+        super().__init__(axisOrder="row-major")
+        self._tiled = False
+
+    def show_image(self, image: Image) -> None:
+        self.setImage(np.ascontiguousarray(image.colours, np.uint8), autoLevels=False)
+        self.setRect(image.box)
+        self._tiled = image.tiled
+
+    def paint(self, painter: QPainter, *rest: Any) -> None:
+        if not draws_vectors(painter):
+            super().paint(painter, *rest)
+            return
+        self.render()
+        to_page, image = painter.transform(), self.qimage
+        painter.save()
+        painter.setTransform(QTransform())
+        if self._tiled:
+            for column, row in np.ndindex(image.width(), image.height()):
+                tile = to_page.mapRect(QRectF(column, row, 1, 1))
+                painter.fillRect(tile, image.pixelColor(column, row))
+        else:
+            box = to_page.mapRect(self.boundingRect()).toRect()
+            upright = image.flipped() if to_page.m22() < 0 else image
+            painter.drawImage(box.topLeft(), upright.scaled(box.size()))
+        painter.restore()
