@@ -16,7 +16,7 @@ from normlab.engine.training.verdicts import Verdict
 from normlab.engine.wording import labels
 from normlab.engine.wording.names import plain_name
 from normlab.gui.look.canvas import LINE, PLAIN_TYPE, Canvas, Painted, Type, text_width, wrapped
-from normlab.gui.look.theme import Medium, Style, Theme
+from normlab.gui.look.theme import Medium, Style, Theme, ink_on
 from normlab.gui.plot_data import PlotData, tags
 from normlab.gui.plots.chart import Chart
 
@@ -231,5 +231,5 @@ class Figure(Painted):
             if entry.verdict:
                 ink = theme.ink
                 if entry.tile:
-                    ink = QColor("white" if entry.verdict.failed else "black")
+                    ink = ink_on(entry.tile)
                 canvas.verdict(x - 0.75 * em, middle, entry.verdict, ink)

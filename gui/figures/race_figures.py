@@ -117,8 +117,6 @@ class LossFigure(RaceFigure):
             return "" if self.has_pretrained_runs() else labels.fairness(self.source())
         if self.data.view.validation:
             return "Validation is the loss on text that training never saw."
-        if self.has_pretrained_runs():
-            return ""
         return f"Thick curves are the mean of the last {MEAN_STEPS} steps, and thin ones each step."
 
 

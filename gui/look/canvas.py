@@ -286,9 +286,7 @@ class Canvas:
         elif verdict is Verdict.COLLAPSED:
             self.triangle(x, y, 1.3 * radius, colour)
         elif verdict is Verdict.DAMAGED:
-            reach = 1.3 * radius
-            corners = [(x - reach, y), (x, y - reach), (x + reach, y), (x, y + reach)]
-            self.paint_with(colour).drawPolygon([QPointF(*corner) for corner in corners])
+            self.paint_with(colour).drawRect(QRectF(x - radius, y - radius, 2 * radius, 2 * radius))
         else:
             fill = self.theme.paper if verdict is Verdict.SLOW else colour
             self.paint_with(fill, Style(colour, weight=0.5)).drawEllipse(

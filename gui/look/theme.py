@@ -38,7 +38,7 @@ NORM_COLOUR = "#F2C80F"
 VERDICT_SIGNS = {
     Verdict.LEARNING: "●",
     Verdict.SLOW: "○",
-    Verdict.DAMAGED: "◆",
+    Verdict.DAMAGED: "■",
     Verdict.COLLAPSED: "▼",
     Verdict.DIVERGED: "×",
 }
@@ -103,6 +103,11 @@ def _dashes(bases: Sequence[str], colours: Sequence[QColor]) -> list[tuple[float
         ]
         chosen[run] = next(dashes for dashes in _DASHES if dashes not in taken)
     return [chosen[run] for run in range(len(bases))]
+
+
+def ink_on(ground: QColor) -> QColor:
+    """Choose black or white, for a sign on a tile. Green carries most of a colour's brightness."""
+    return QColor("white" if ground.green() < 128 else "black")
 
 
 @dataclass(frozen=True)

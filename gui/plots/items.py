@@ -49,6 +49,8 @@ class _Stroke(pg.PlotCurveItem):
 
 
 class Curve(pg.PlotDataItem):
+    curve: pg.PlotCurveItem
+
     def __init__(self, theme: Theme) -> None:
         super().__init__(connect="finite", dynamicRangeLimit=2)
         self.curve.setParentItem(None)

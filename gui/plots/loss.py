@@ -12,8 +12,14 @@ from normlab.engine.experiments.plan import Ghost
 from normlab.engine.model.buffers import Array
 from normlab.engine.training import textbook
 from normlab.engine.training.history import History
-from normlab.engine.training.verdicts import Verdict
-from normlab.engine.wording.evidence import format_loss, frequencies, judged, never_learned
+from normlab.engine.training.verdicts import MEAN_STEPS, Verdict
+from normlab.engine.wording.evidence import (
+    format_loss,
+    frequencies,
+    judged,
+    never_learned,
+    stated_loss,
+)
 from normlab.engine.wording.labels import ghost_label
 from normlab.gui.look.canvas import BOLD, LINE, Canvas, text_width
 from normlab.gui.look.theme import Style
@@ -31,6 +37,7 @@ _BAND_POINTS = 400
 _UNSEEN = 0.25  # ems: about a thick curve's width
 _MOST_LABELS = 6  # beyond it ghosts are left to the legend
 _LOSS = "How surprised a model is by what comes next in the text. Lower is better."
+_MEAN = f"Its recent loss: the mean of {MEAN_STEPS} steps."
 _GHOST = "An earlier run, kept for comparison."
 
 
@@ -43,10 +50,6 @@ class Line(NamedTuple):
     losses: Array
     seeds: Array  # (repeats, times)
     held_out: bool = False  # these are validation losses
-
-
-def stated_losses(history: History) -> Array:
-    return history.loss if history.plan.settings.pretrained else history.mean_loss
 
 
 def _baseline_names(runs: list[ShownRun], alone: bool) -> list[str]:
@@ -106,7 +109,7 @@ class LossChart(TimeChart):
 
     def _training(self, history: History, first: int = 0) -> tuple[Array, Array]:
         """The thick curve is the loss that the cards state, up to its last finite value."""
-        times, losses = self._on_show(history, stated_losses(history), first)
+        times, losses = self._on_show(history, history.mean_loss, first)
         finite = np.isfinite(losses)
         return times[finite], losses[finite]
 
@@ -123,7 +126,8 @@ class LossChart(TimeChart):
         seeds = np.array(  # a seed that has diverged counts as off the scale
             [np.interp(times, x, y, right=1e30) if len(x) else times * 0 + 1e30 for x, y in curves]
         )
-        return Line(run, style, times, np.median(seeds, axis=0), seeds)
+        # Of two middle seeds the cards take one, not their mean.
+        return Line(run, style, times, np.sort(seeds, axis=0)[(len(seeds) - 1) // 2], seeds)
 
     def _set_lines(self) -> None:
         """A validation curve takes its run's place, and the training curve goes behind it."""
@@ -136,7 +140,8 @@ class LossChart(TimeChart):
             if self.detailed and self.data.view.validation:
                 held_out = self._line(run, style, [*map(self._validation, run.repeats)])
                 self._behind.append(line)
-                line = held_out._replace(held_out=True)
+                losses = np.median(held_out.seeds, 0) if len(held_out.seeds) else held_out.losses
+                line = held_out._replace(losses=losses, held_out=True)
             self.lines.append(line)
         self.lines.sort(key=lambda line: line.style.weight)  # highlighted runs on top
 
@@ -288,7 +293,7 @@ class LossChart(TimeChart):
             step = cursor
         if not len(history):  # Only other seeds have begun.
             return line.times[-1], line.losses[-1]
-        return min(step * stretch, line.times[-1]), stated_losses(history)[history.clamp(step)]
+        return min(step * stretch, line.times[-1]), stated_loss(history, history.clamp(step))
 
     def _end_labels(self) -> list[EndLabel]:
         ranked = []
@@ -300,7 +305,7 @@ class LossChart(TimeChart):
                 x = min(self.across(time), self.frame.right())
                 in_margin = bool(self.time.tokens or time < line.times[-1])
                 text = self.end_text(name, format_loss(loss))
-                about = "Its last validation loss." if line.held_out else "Its recent loss."
+                about = "Its last validation loss." if line.held_out else _MEAN
             else:
                 loss, x, text = 1.2 * (run.baseline or 3), self.frame.left(), name
                 about = "No validation loss yet." if line.held_out else "Not trained yet."

@@ -14,7 +14,7 @@ from normlab.engine.training.verdicts import Verdict
 from normlab.engine.wording.evidence import format_loss
 from normlab.engine.wording.names import setting_name
 from normlab.gui.look.canvas import Canvas, text_width
-from normlab.gui.look.theme import Style
+from normlab.gui.look.theme import Style, ink_on
 from normlab.gui.plots.axes_chart import AxesChart, EndLabel
 from normlab.gui.plots.axis import Axis
 from normlab.gui.plots.chart import Target
@@ -149,7 +149,7 @@ class StabilityMapChart(AxesChart):
         if self._codes[place] < 0 or min(tile.width(), tile.height()) < 1.15 * em:
             return
         verdict, (x, y) = VERDICTS[self._codes[place]], (tile.center().x(), tile.center().y())
-        ink = QColor("white" if verdict.failed else "black")
+        ink = ink_on(QColor(*self.colours[place].tolist()))
         note = failures(slices.sweep.counts(slices.index(*place)))
         if note and tile.height() > 2.5 * em:
             note = note if text_width(self.theme, note) < tile.width() else note.split()[0]

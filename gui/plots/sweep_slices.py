@@ -14,7 +14,7 @@ from normlab.engine.model.buffers import Array
 from normlab.engine.settings.table import SETTINGS
 from normlab.engine.studies.layout import DEPTH, LR, RUN, SEED, Index, Layout
 from normlab.engine.studies.result import Edge, SweepResult
-from normlab.engine.training.verdicts import Verdict
+from normlab.engine.training.verdicts import Verdict, count_failed
 from normlab.engine.wording.evidence import format_loss
 from normlab.engine.wording.names import plain_phrase, plain_value, setting_name
 from normlab.gui.look.theme import Style
@@ -207,5 +207,5 @@ def mean_over_seeds(values: Array) -> Array:
 
 def failures(counts: Counter[Verdict]) -> str:
     """Count the failed seeds in words, but only where the seeds disagree."""
-    failed = counts[Verdict.COLLAPSED] + counts[Verdict.DIVERGED]
+    failed = count_failed(counts)
     return f"{failed}/{counts.total()} failed" if 0 < failed < counts.total() else ""

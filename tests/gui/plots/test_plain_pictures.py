@@ -14,7 +14,6 @@ from normlab.engine.wording.plain_numbers import decimal, percentage
 from normlab.engine.wording.remarks import experiment_note
 from normlab.gui.figures.evidence import cards
 from normlab.gui.figures.rendering import as_image, export_theme, laid_out, painted_parts
-from normlab.gui.look.canvas import Canvas
 from normlab.gui.plot_data import PlotData
 from normlab.gui.plots.flow_legs import arrival
 
@@ -73,28 +72,30 @@ def test_a_change_is_labelled_in_a_race_and_an_axis_in_a_sweep():
     assert experiment_note(plans, Grid({"gradient_factor": (0.4, 1)})).startswith("Experiment")
 
 
-def test_end_labels_give_the_height_of_a_curve_that_has_just_jumped(kicked):
+def test_a_curve_that_has_just_jumped_ends_at_its_cards_number(kicked):
     with laid_out("loss", kicked, SLIDE) as figure:
         as_image(figure)
         for _, name, _, history, *_ in kicked.runs():
             label = next(w.text for w in figure.charts[0].written if w.text.startswith(f"{name} "))
-            assert float(label.split()[-1]) == pytest.approx(history.loss[-1], abs=0.03)
+            assert label == f"{name} {history.mean_loss[-1]:.2f}"
+        ends = [curve.points()[1][-1] for curve in figure.charts[0].curves[-len(kicked.runs()) :]]
+        assert ends == [run.history.mean_loss[-1] for run in kicked.runs()]
 
 
-def test_the_baseline_stops_at_a_label_and_a_run_that_never_learned_says_so(monkeypatch):
+def test_the_baseline_stops_at_a_label_and_a_run_that_never_learned_says_so():
     data = raced(placement="post", lr=1e-2, steps=90).looking(steps=(0, 200))
-    lines = []
-    monkeypatch.setattr(Canvas, "line", lambda _, style, *points: lines.append(points))
     with laid_out("loss", data, SLIDE) as figure:
-        as_image(figure)
+        image = as_image(figure).copy(figure.charts[0].geometry())
         written, y = figure.charts[0].written, figure.charts[0].up(data.runs()[0].baseline)
     box = next(each.box for each in written if each.text.startswith("post-norm 2."))
-    level = [(a[0], b[0]) for a, b, *_ in lines if a[1] == b[1] == y]
     assert box.top() < y < box.bottom()
-    assert [(end <= box.left(), start >= box.right()) for start, end in level] == [
-        (True, False),
-        (False, True),
-    ]
+
+    def has_grey(left, right):
+        colours = (image.pixelColor(x, int(y)) for x in range(int(left), int(right)))
+        return any(colour.red() == colour.blue() < 250 for colour in colours)
+
+    assert has_grey(box.right(), box.right() + 40)
+    assert not has_grey(box.left(), box.right())
     assert "post-norm never learned" in [each.text for each in written]
 
 
