@@ -18,7 +18,7 @@ FAR_ABOVE = 2.0  # × the first loss
 FAR_STEPS = 2 * MEAN_STEPS  # one spike lifts the running mean for only MEAN_STEPS steps
 HOPELESS = 1e4  # × the first loss: a running mean this high is not waited for
 BLOWN_UP = 100  # × the baseline: no such loss is merely slow, wherever it began
-STANDARD_ERRORS = 8  # between the luckiest running mean of a long run and the unluckiest
+STANDARD_ERRORS = 10  # between the luckiest running mean of a long run and the unluckiest
 NOISE_STEPS = 100  # over which the noise of the loss is measured
 HARM = 1.03  # × a pretrained model's first validation loss
 CHECK_STEPS = 50  # between the validations that a pretrained model is judged by
@@ -87,12 +87,16 @@ class BestGain:
         if count > 1:
             self._jumps.append(abs(excesses[-1] - excesses[-2]))
         if learning and count == excesses.maxlen and gain > self._best:
+            self._best, measure = gain, True
+        else:  # An early best came before the noise was known.
+            measure = self._best > 0 and len(self._jumps) < NOISE_STEPS and -gain <= self._limit
+        if measure:
             # The median jump is about the noise's standard deviation, whatever the trend.
             luck = max(
                 STANDARD_ERRORS * median(self._jumps) / math.sqrt(count),
                 self._least_fall * math.sqrt(MEAN_STEPS / count),
             )
-            self._best, self._limit = gain, max(gain / 2, luck) - gain
+            self._limit = max(self._best / 2, luck) - self._best
 
     def is_lost_at(self, excess: float) -> bool:
         return excess > self._limit

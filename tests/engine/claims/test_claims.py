@@ -1,11 +1,16 @@
+from itertools import permutations
+
+import numpy as np
 import pytest
 
+from normlab.engine import StepRecord, Verdict
 from normlab.engine.base.errors import InputError
 from normlab.engine.base.pool import Pool
 from normlab.engine.claims.expressions import evaluate, parse_check
 from normlab.engine.claims.measures import Measures
 from normlab.engine.claims.rerun import check_lesson
 from normlab.engine.experiments.lesson import Claim
+from normlab.engine.experiments.view import METRICS
 from normlab.engine.formats.experiment_file import build_experiment
 from normlab.engine.formats.sources import (
     built_in_lessons,
@@ -13,6 +18,8 @@ from normlab.engine.formats.sources import (
     lesson_paths,
     load_experiment,
 )
+from normlab.engine.training.history import History
+from normlab.engine.training.record import Inside
 from normlab.engine.wording.remarks import remarks
 from normlab.engine.wording.script import pages
 from tests.helpers import histories, tiny
@@ -43,6 +50,27 @@ def test_a_claim_holds_on_its_scene_and_fails_at_another_rate():
     lesson = build_experiment(placement="post", lr=1e-2, steps=20, beat=beats)
     assert [finding.holds for finding in check_lesson(lesson, 1, Pool(1))] == [True]
     assert not check_lesson(lesson.overridden({"lr": 1e-5}), 1, Pool(1))[0].holds
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_each_measure_of_a_diagnostic_picks_its_own_blocks(order):
+    profile = np.array([1.0, 2.0, 9.0])[list(order)]
+    record = StepRecord("pre", 0, 1, 1, 1, Verdict.LEARNING, None, 0.5, None)
+    record.inside = Inside(np.zeros((len(METRICS), 3)), np.ones((4, 6)))
+    record.metrics["signal"][:] = profile
+    measures = Measures([History(tiny(depth=3).plans[0], [record])])
+    taken = measures.first_block, measures.last_block, measures.largest, measures.average
+    assert [measure("pre", "signal") for measure in taken] == [profile[0], profile[-1], 9, 4]
+
+
+def test_a_lesson_can_claim_that_a_run_is_damaged():
+    beats = [
+        {"step": 120, "check": 'verdict("pre") == "learning"'},
+        {"check": 'verdict("pre") == "damaged" and 120 <= failed_at("pre") < 130'},
+    ]
+    kick = [{"step": 120, "lr": 0.3}]
+    lesson = build_experiment(placement="pre", depth=1, lr=1e-2, steps=140, change=kick, beat=beats)
+    assert [finding.holds for finding in check_lesson(lesson, 1, Pool(1))] == [True, True]
 
 
 def test_lessons_come_in_the_order_of_their_numbers(tmp_path):

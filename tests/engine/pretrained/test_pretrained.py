@@ -9,6 +9,7 @@ from itertools import islice
 import numpy as np
 import pytest
 
+from normlab import engine
 from normlab.engine import (
     InputError,
     build_experiment,
@@ -29,6 +30,7 @@ from normlab.engine.training import costs, seats
 from normlab.engine.training.race import Race, finish
 from normlab.engine.training.seats import make_run
 from normlab.engine.training.verdicts import PretrainedJudge
+from normlab.engine.wording.evidence import explain
 from tests.checkpoints import tensors_of, write_checkpoint
 from tests.reference.pretrained import FILE, PROMPT, STEPS, kept
 
@@ -231,6 +233,18 @@ def test_a_pretrained_model_is_called_collapsed_soon_after_it_goes_blind(
     for step, dependence in enumerate(dependences):
         judge.observe(step, 4.2, 3.8, dependence)
     assert (judge.verdict, judge.failed_at) == (verdict, failed_at)
+
+
+def test_harmful_tuning_is_damage_whoever_watches(folders):
+    values = {"pretrained": str(folders["gpt2"]), "steps": 3}
+    experiment = build_experiment(**values, lr=2)
+    initial = make_run(experiment.plans[0]).val_loss()
+    (history,) = engine.run(experiment).histories
+    final = history.validation().loss
+    assert f"rose from {initial:.2f} to {final:.2f}." in explain(history, 3.0)
+    *_, last = train(experiment)
+    (cell,) = sweep(build_experiment(**values, sweep={"lr": [2]})).cells.values()
+    assert history.verdict() == last.verdict == cell.verdict == "damaged"
 
 
 def test_a_large_run_answers_for_any_step_from_its_one_model(monkeypatch):

@@ -51,6 +51,14 @@ def test_the_best_rate_the_largest_working_rate_and_the_sensitivity():
     assert (summary.figures("-"), summary.edge) == (["1", "4", "1.18"], "")
 
 
+def test_a_damaged_cell_has_failed_however_low_its_loss():
+    result = filled([(1, 0, "learning", 2.0), (4, 0, "damaged", 0.5)], [1, 4], [0], edge=True)
+    assert result.summary()[0][2:4] == (1, 1)
+    assert result.tally(SERIES) == "1 learning, 1 damaged"
+    assert [cell.lr for cell in result.next_edge_cells()] == [2]
+    assert str(filled([(1, 0, "damaged")], [1], [0]).edge(SERIES)) == "below 1"
+
+
 def test_the_best_rate_goes_by_the_mean_of_the_seeds_so_far():
     cells = [(1, 0, "learning", 2.0), (4, 0, "learning", 1.5), (4, 1, "learning", 1.5)]
     assert filled(cells).summary()[0].figures("-") == ["4", "4", "-"]

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -87,6 +88,17 @@ def test_the_files_of_a_run_hold_what_python_gives(call, source, tmp_path):
     assert (alphabet, settings["seed"], settings["text"]) == (result.alphabet, 1, "mine.txt")
     assert call("run", source, "--out", tmp_path, "--save")[::2] == (0, "")
     assert (len([*tmp_path.glob("weights-*")]), len([*tmp_path.glob("state-*")])) == (0, 2)
+
+
+def test_saved_weights_say_how_many_steps_trained_them(call, source, tmp_path):
+    assert call("run", source, "--out", tmp_path, "--jobs", "1", "--save-weights")[0] == 0
+    trained = Counter(row["run"] for row in read_csv(tmp_path / "steps.csv"))
+    stated = []
+    for path in sorted(tmp_path.glob("weights-*")):
+        with safe_open(path, "numpy") as file:
+            stated.append(int(file.metadata()["steps"]))
+    assert stated == list(trained.values())
+    assert stated[0] == 40 > stated[1]  # the second run diverges
 
 
 def test_a_terminal_gets_a_bar_and_each_note_once(call, source, tmp_path, monkeypatch, recwarn):
