@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import ArrayLike
-from PySide6.QtCore import QPointF, QRectF
-from PySide6.QtGui import QColor, QTransform
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QTransform
+from PySide6.QtWidgets import QStyleOptionGraphicsItem, QWidget
 
 from normlab.engine.experiments.experiment import Experiment
 from normlab.gui.look.canvas import BOLD, LINE, Canvas, text_width
@@ -19,7 +19,7 @@ from normlab.gui.plots.chart import Chart
 from normlab.gui.plots.items import Curve, Image, Pixels, Rule, RuleLine, Series
 from normlab.gui.plots.scales import spread
 
-_BIN = 3  # pixels of the screen, where a curve is downsampled; a file has a bin in each pixel
+_PAINTED = pg.AxisItem, pg.PlotCurveItem, pg.ImageItem, pg.InfiniteLine
 _RULES_ON_TOP = 10_000
 
 
@@ -74,11 +74,12 @@ class AxesChart(Chart):
         y: ArrayLike,
         style: Style,
         antialiased: bool = True,
+        stride: int = 1,
         averaged: bool = False,
     ) -> None:
         """Add a curve of values, not of their logarithms. Antialiasing is slow on a long one."""
         x, y = np.asarray(x, float), np.asarray(y, float)
-        self._series_to_show.append(Series(x, y, style, antialiased, averaged))
+        self._series_to_show.append(Series(x, y, style, antialiased, stride, averaged))
 
     def make_room_for(self, texts: Iterable[str]) -> None:
         widest = max((text_width(self.theme, text, BOLD) for text in texts), default=0)
@@ -137,9 +138,11 @@ class AxesChart(Chart):
             self.plot_item.addItem(curve := Curve(self.theme))
             curve.setZValue(len(self.curves))
             self.curves.append(curve)
-        bins = max(50, int(self.frame.width() / (1 if self.theme.exporting else _BIN)))
+        low, high = self.y_axis.ends
+        limits = np.array([2 * low - high, 2 * high - low])
+        limits = 10 ** limits.clip(-300, 300) if self.y_axis.log else limits
         for curve, series in zip(self.curves, self._series_to_show, strict=True):
-            curve.show_series(series, bins, self.clips_to_view)
+            curve.show_series(series, limits, self.clips_to_view)
 
     def _show_images(self) -> None:
         images = self.images()
@@ -182,6 +185,17 @@ class AxesChart(Chart):
         return float(self.view_box.mapSceneToView(pointer).y())
 
     # Painting
+
+    def paint_items(self, painter: QPainter) -> None:
+        """The scene could render itself, but Qt's SVG would give each item the last one's clip."""
+        for item in self.scene().items(Qt.SortOrder.AscendingOrder):
+            if item.isVisible() and isinstance(item, _PAINTED):
+                painter.save()
+                if item.isClipped():
+                    painter.setClipRect(self.frame)
+                painter.setTransform(item.sceneTransform(), combine=True)
+                item.paint(painter, QStyleOptionGraphicsItem(), None)
+                painter.restore()
 
     def paint_foreground(self, canvas: Canvas) -> None:
         """The axes' titles are written here, as pyqtgraph would read them as HTML."""

@@ -122,9 +122,11 @@ class Chart(Guarded, pg.GraphicsView):
         """Paint the whole chart onto a file."""
         canvas = Canvas(painter, self.theme, self.size())
         self._paint_background(canvas)
-        self.scene().prepareForPaint()
-        self.scene().render(painter, QRectF(self.rect()), QRectF(self.rect()))
+        self.paint_items(painter)
         self.paint_foreground(canvas)
+
+    def paint_items(self, painter: QPainter) -> None:
+        pass
 
     def paint_foreground(self, canvas: Canvas) -> None:
         self.annotate(canvas)

@@ -14,8 +14,8 @@ from PySide6.QtGui import QPaintEngine, QPainter, QPainterPath, QPen, QTransform
 from normlab.engine.model.buffers import Array
 from normlab.gui.look.theme import Style, Theme
 
-_LARGEST = 1e30  # An infinite value is drawn as this, so that its curve leaves the chart.
 _SAFE_STRIDE = 6  # A running mean has no feature that this many steps can hide.
+_LONGEST_PATH = 500  # points
 
 
 def draws_vectors(painter: QPainter) -> bool:
@@ -37,10 +37,15 @@ class Series(NamedTuple):
     y: Array  # NaN leaves a gap
     style: Style
     antialiased: bool
+    stride: int  # this many points are downsampled to their extremes
     averaged: bool  # it is a running mean
 
 
 class _Stroke(pg.PlotCurveItem):
+    def boundingRect(self) -> QRectF:
+        """The whole chart is painted at every frame, so measuring the curve would gain nothing."""
+        return self.viewRect() or QRectF()
+
     def paint(self, painter: QPainter, *rest: Any) -> None:
         if draws_vectors(painter):
             _stroke_on_the_page(painter, self.getPath(), self.opts["pen"])
@@ -52,27 +57,31 @@ class Curve(pg.PlotDataItem):
     curve: pg.PlotCurveItem
 
     def __init__(self, theme: Theme) -> None:
-        super().__init__(connect="finite", dynamicRangeLimit=2)
+        super().__init__(connect="finite", dynamicRangeLimit=None)
         self.curve.setParentItem(None)
         self.curve = _Stroke()
         self.curve.setParentItem(self)
         self._theme = theme
 
-    def show_series(self, series: Series, bins: int, clip: bool) -> None:
-        """A long series is downsampled to about this many bins, each with its extremes."""
-        x, y, style = series.x, np.minimum(series.y, _LARGEST), series.style
-        stride = len(x) // bins
+    def viewRangeChanged(self, *_: Any) -> None:
+        """The chart gives new data after every change of range."""
+
+    def show_series(self, series: Series, limits: Array, clip: bool) -> None:
+        """Huge and infinite values stop at `limits`, where drawing is still exact."""
+        x, y, style, stride = series.x, np.clip(series.y, *limits), series.style, series.stride
         sampled = series.averaged and stride <= _SAFE_STRIDE
-        if stride > (1 if sampled else 2):
+        if stride > (1 if sampled else 2) and len(x) > 2 * stride:
             # pyqtgraph loses a bin that holds a NaN, and a last bin that is not full.
             known = ~np.isnan(y)
-            x, y = (np.append(each[known], each[known][-1:].repeat(2 * stride)) for each in (x, y))
+            x, y = (x, y) if known.all() else (x[known], y[known])
+            x, y = (np.append(each, each[-1:].repeat(2 * stride)) for each in (x, y))
         else:
             stride = 1
         antialiased = series.antialiased or self._theme.exporting
         pen = self._theme.pen(style, cosmetic=True)
         # Qt fills a thick path in a time that grows with the square of its crossings.
-        in_segments = pen.widthF() > 1 and not style.dashes
+        crowded = len(x) > _LONGEST_PATH if stride == 1 else not sampled
+        in_segments = pen.widthF() > 1 and not style.dashes and (crowded or not antialiased)
         if in_segments and antialiased:
             pen.setCapStyle(Qt.PenCapStyle.RoundCap)  # two of them make a round join
         self.curve.setSegmentedLineMode("on" if in_segments else "off")

@@ -34,6 +34,7 @@ from normlab.gui.plots.time_chart import TimeChart
 
 _MOST_TAGS = 3
 _BAND_POINTS = 400
+_BIN = 3  # pixels of the screen, where a curve is downsampled; a file has a bin in each pixel
 _UNSEEN = 0.25  # ems: about a thick curve's width
 _MOST_LABELS = 6  # beyond it ghosts are left to the legend
 _LOSS = "How surprised a model is by what comes next in the text. Lower is better."
@@ -123,9 +124,12 @@ class LossChart(TimeChart):
         times, losses = max(curves, key=lambda curve: curve[0].max(initial=-1))
         if len(curves) == 1 or not len(times):
             return Line(run, style, times, losses, np.empty((0, 0)))
-        seeds = np.array(  # a seed that has diverged counts as off the scale
-            [np.interp(times, x, y, right=1e30) if len(x) else times * 0 + 1e30 for x, y in curves]
-        )
+        seeds = np.full((len(curves), len(times)), 1e30)  # A diverged seed is off the scale.
+        for seed, (x, y) in zip(seeds, curves, strict=True):
+            if np.array_equal(x, times[: len(x)]):
+                seed[: len(y)] = y
+            else:
+                seed[:] = np.interp(times, x, y, right=1e30)
         # Of two middle seeds the cards take one, not their mean.
         return Line(run, style, times, np.sort(seeds, axis=0)[(len(seeds) - 1) // 2], seeds)
 
@@ -190,7 +194,7 @@ class LossChart(TimeChart):
         self.peaks = []  # off the scale
         for line in self._behind:
             pale = Style(theme.faded(line.style.colour, 0.45), line.style.dashes, 0.5)
-            self.curve(line.times, line.losses, pale, False, averaged=True)
+            self._step_curve(line.times, line.losses, pale)
         for line in self.lines:
             faint = Style(
                 theme.faded(line.style.colour, 0.4), weight=0.25 if theme.exporting else 0
@@ -198,11 +202,11 @@ class LossChart(TimeChart):
             if data.view.seeds:
                 thin_line = faint._replace(colour=line.style.colour)
                 for losses in line.seeds:
-                    self.curve(line.times, losses, thin_line, False, averaged=True)
+                    self._step_curve(line.times, losses, thin_line)
             if len(line.run.repeats) == 1 and self.detailed:
                 steps, losses = self._on_show(line.run.history, line.run.history.loss)
                 if not line.held_out:
-                    self.curve(steps, losses, faint, False)
+                    self._step_curve(steps, losses, faint, averaged=False)
                 above = losses > (10**high if data.view.log else high)
                 if self._closed_in:  # The first fall was left out on purpose, and is no spike.
                     opening = line.times[line.losses < high][:1]
@@ -210,18 +214,28 @@ class LossChart(TimeChart):
                 if above.any():
                     self.peaks.append((steps[above], losses[above].max(), line.style))
         for ghost, (steps, losses) in self.ghosts.items():
-            self.curve(steps, losses, self._ghost_style(ghost), False, averaged=True)
+            self._step_curve(steps, losses, self._ghost_style(ghost))
         still = not data.status and len(self.lines) <= 6  # then it can afford antialiasing
         for line in self.lines:
-            self.curve(line.times, line.losses, line.style, still, averaged=not line.held_out)
+            self._step_curve(line.times, line.losses, line.style, still, not line.held_out)
+
+    def _step_curve(
+        self, times: Array, losses: Array, style: Style, still: bool = False, averaged: bool = True
+    ) -> None:
+        bins = max(
+            50, (self.width() - self.left - self.right) / (1 if self.theme.exporting else _BIN)
+        )
+        spacing = (times[-1] - times[0]) / (len(times) - 1) if len(times) > 1 else math.inf
+        stride = int((self.x_axis.high - self.x_axis.low) / bins / spacing)
+        self.curve(times, losses, style, still, stride, averaged)
 
     def _ghost_style(self, ghost: Ghost) -> Style:
         return self.theme.ghost_style(ghost, self.data.race.experiment.plans)
 
     def _inside(self, losses: Any) -> Any:
         """Return the losses' heights in pixels, held to the frame."""
-        heights = np.nan_to_num(self._heights(losses), nan=np.inf)
-        return self.up(np.clip(heights, *self.y_axis.ends))
+        heights = np.fmin(self._heights(losses), self.y_axis.high)  # NaN goes to the top.
+        return self.up(np.maximum(heights, self.y_axis.low))
 
     def underlay(self, canvas: Canvas) -> None:
         for line in self.lines:

@@ -36,6 +36,7 @@ from normlab.gui.plots.sweep_slices import (
 )
 
 _MOST_MARKS = 200
+_MOST_BINS = 50  # of a curve that is downsampled
 _MOST_OVERLAY_RATES = 16
 _MOST_OPENED = 8  # points, and seeds at each, that are drawn one by one
 _MOST_PANELS = 3
@@ -144,6 +145,7 @@ class SensitivityChart(AxesChart):
                     self._y[number, known],
                     style if few else Style(style.colour, weight=0),
                     few and sweep.complete,  # Passing frames go without antialiasing.
+                    stride=len(known) // _MOST_BINS,
                 )
                 height, name = self._y[number, known[-1]], sweep.experiment.plans[run].name
                 if rims is None:

@@ -40,6 +40,7 @@ class TimeChart(AxesChart):
         by_tokens = self.counts_tokens and data.view.by_tokens
         self.time = TimeScale.in_tokens(experiment) if by_tokens else TimeScale()
         (start, stop), self.left = data.time_range, 5.4 * self.em
+        self._described = any(map(named_keys, experiment.plans))
         self.end_names = self._end_names()
         self.make_room_for(self.end_text(name, "8.88") for name in [*self.end_names, "pre"])
         title, about = "step", _STEP
@@ -67,8 +68,7 @@ class TimeChart(AxesChart):
 
     def end_text(self, name: str, number: str) -> str:
         """A colon parts the number from one in a description, as in "rate 0.01: 2.36"."""
-        described = any(map(named_keys, self.data.race.experiment.plans))
-        return f"{name}: {number}" if described else f"{name} {number}"
+        return f"{name}: {number}" if self._described else f"{name} {number}"
 
     def steps_on_show(self, plan: RunPlan) -> tuple[int, int]:
         stretch = self.time.stretch(plan)

@@ -11,7 +11,9 @@ from contextlib import contextmanager
 from statistics import median
 
 import numpy as np
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QPoint, QPointF, Qt, QTimer
+from PySide6.QtGui import QWheelEvent
+from PySide6.QtWidgets import QApplication
 
 from normlab.engine.experiments.view import VIEWS, Work
 from normlab.engine.formats.experiment_file import build_experiment
@@ -95,7 +97,7 @@ def memory():
     )
 
 
-def gaps(app, name, keys=(), seconds=6, target=33, view=None):
+def gaps(app, name, keys=(), seconds=6, target=25, view=None):
     """Time between a 4 ms timer's ticks, while keys are pressed or else while the work plays."""
     if view:  # Its first frame builds the figure, which is no part of playing.
         app.workspace.look(show=view)
@@ -129,7 +131,7 @@ def gaps(app, name, keys=(), seconds=6, target=33, view=None):
 def every_view(app, count, mode, seconds):
     """The runs train behind a view that has no work of its own."""
     placements = list(PLACEMENTS)[:count]
-    runs, target = [{"placement": name} for name in placements], 33 if count == 2 else 50
+    runs, target = [{"placement": name} for name in placements], 25 if count == 2 else 35
 
     def measure(view):
         name = f"{count} runs, {VIEWS[view].label}, {mode}"
@@ -206,6 +208,34 @@ def long_run(app):
     app.press("Space")
     app.until(lambda: app.data.step > 100_000, 300)
     gaps(app, "past step 100,000", seconds=4)
+    zoom(app)
+
+
+def zoom(app):
+    """From a notch of the wheel until its frame is painted, from all the steps to 100 and back."""
+    times, spans = [], []
+    for notch in [120] * 32 + [-120] * 32:
+        chart = app.chart
+        at = QPointF(chart.across(50_000), chart.frame.center().y())
+        keys = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
+        wheel = QWheelEvent(
+            at, at, QPoint(), QPoint(0, notch), *keys, Qt.ScrollPhase.NoScrollPhase, False
+        )
+        start = time.perf_counter(), time.thread_time()
+        QApplication.sendEvent(chart.viewport(), wheel)
+        for each in app.slide.figure.charts:
+            each.viewport().repaint()
+        times.append(np.subtract((time.perf_counter(), time.thread_time()), start))
+        spans.append(np.ptp(chart.x_axis.ends))
+        spin(30)
+    assert min(spans) < 200 and max(spans) > 100_000
+    (usual, busy), (worst, _) = 1e3 * np.percentile(times, [50, 100], axis=0)
+    report(
+        "A frame while zooming 100,000 steps",
+        f"median {usual:.0f} ms ({busy:.0f} ms in CPU time), worst {worst:.0f} ms",
+        "33 ms",
+        worst < 33,
+    )
 
 
 @contextmanager
