@@ -118,6 +118,7 @@ class RuleLine(pg.InfiniteLine):
             path.lineTo(self.viewRect().right(), 0)
             _stroke_on_the_page(painter, path, self.pen)
         else:
+            self.boundingRect()  # This works out the line's ends, and only a screen asks for it.
             super().paint(painter, *rest)
 
 
