@@ -49,7 +49,7 @@ class RunPlan:
     def rate_at(self, step: int) -> float:
         s = self.settings
         return self._changed_by(step).get("lr") or scheduled_rate(
-            s.schedule, s.full_rate, s.final_rate, s.warmup, s.steps, step
+            s.schedule, s.full_rate, s.final_rate, s.warmup, s.schedule_length, step
         )
 
     @property
@@ -70,10 +70,17 @@ class RunPlan:
 
 def steps_in_common(old: Sequence[RunPlan], new: Sequence[RunPlan]) -> int:
     """Count the steps for which two lists of runs train alike, whatever their names."""
-    if [plan.settings for plan in old] != [plan.settings for plan in new]:
+    if len(old) != len(new):
         return 0
-    differing = (set(a.changes) ^ set(b.changes) for a, b in zip(old, new, strict=True))
-    return min((change.step for changes in differing for change in changes), default=MAX_STEPS)
+    ends = []
+    for a, b in zip(old, new, strict=True):
+        if not a.settings.trains_like(b.settings):
+            return 0
+        if a.settings.steps != b.settings.steps:
+            # A run's last step is measured in full, so a shortened run takes it again.
+            ends.append(min(a.settings.steps, b.settings.steps - 1))
+        ends += [change.step for change in set(a.changes) ^ set(b.changes)]
+    return min(ends, default=MAX_STEPS)
 
 
 def moved_seed(seed: int, shift: int) -> int:

@@ -45,7 +45,8 @@ PATH_KEYS = {"text": (BUILT_IN_TEXT,), "pretrained": tuple(RELEASES)}
 POSITIVE = Number(open_low=True)
 LIVE_KEYS = Tuning._fields  # these may change mid-run
 _FRACTION = Number(0, 1, open_high=True)
-_TEXTBOOK_KEYS = ("model", "placement", "lr", "schedule", "warmup", "steps", "seed", "lr_end")
+_SCHEDULE_KEYS = ("lr", "schedule", "warmup", "steps", "lr_end", "schedule_steps")
+_TEXTBOOK_KEYS = ("model", "placement", "seed", *_SCHEDULE_KEYS)
 _NO_NORM = ("no", "off", "false", "null", "identity")
 _PLACEMENT_ALIASES = {
     f"{side}{suffix}": side for side in ("pre", "post") for suffix in ("ln", "norm", "layernorm")
@@ -118,6 +119,7 @@ def _optimizer_using(key: str) -> Needs:
     return Needs("optimizer", tuple(name for name, row in OPTIMIZERS.items() if key in row.uses))
 
 
+_HAS_FINAL_RATE = Needs("schedule", tuple(name for name, row in SCHEDULES.items() if row.usual_end))
 _CUSTOM = Needs("placement", ("custom",))
 
 
@@ -215,7 +217,7 @@ class Settings:
         "Final rate",
         "Where the schedule ends. Left out: a tenth of the rate, or 100 times it for a ramp.",
         "min_lr lr_min end_lr final_lr eta_min min_learning_rate end_learning_rate",
-        Needs("schedule", tuple(name for name, row in SCHEDULES.items() if row.usual_end)),
+        _HAS_FINAL_RATE,
     )
     norms: tuple[str, ...] = _setting(
         ("in",),
@@ -423,6 +425,13 @@ class Settings:
         "With μP, a wider model's matrices take smaller steps, so that the best rate carries over.",
         "parameterization parametrisation parameterisation",
     )
+    schedule_steps: int | None = _setting(
+        None,
+        _count(1, MAX_STEPS),
+        "Schedule's steps",
+        "After this many steps the schedule stays at its final rate. Left out: all the steps.",
+        needs=_HAS_FINAL_RATE,
+    )
 
     @classmethod
     def from_values(cls, values: Mapping[str, Any]) -> "Settings":
@@ -496,6 +505,10 @@ class Settings:
         return usual_end(self.lr) if usual_end else self.lr
 
     @property
+    def schedule_length(self) -> int:
+        return self.schedule_steps or self.steps
+
+    @property
     def wirings(self) -> tuple[Wiring, ...]:
         return stack_wirings(self.placement, self.depth, Wiring(self.norms, self.skip))
 
@@ -539,8 +552,22 @@ class Settings:
         if key == "gradient_factor":
             factor = self.gradient_factor
             return f"gradient factor {factor:g} (experiment)" if factor else "its own gradient"
-        worked_out = {"lr_end": self.final_rate, "hidden": self.mlp_size}
-        return f"{key} {display_value(key, worked_out.get(key, getattr(self, key)))}"
+        return f"{key} {display_value(key, self.in_effect(key))}"
+
+    def in_effect(self, key: str) -> Any:
+        """A setting's value, worked out if it was left out."""
+        worked_out = {
+            "lr_end": self.final_rate,
+            "hidden": self.mlp_size,
+            "schedule_steps": self.schedule_length,
+        }
+        return worked_out.get(key, getattr(self, key))
+
+    def trains_like(self, other: "Settings") -> bool:
+        """Whether the two runs take the same steps, for as long as both last."""
+        same_schedule = self.lacks("lr_end") or self.schedule_length == other.schedule_length
+        lengths = {"steps": other.steps, "schedule_steps": other.schedule_steps}
+        return bool(same_schedule) and vars(self) | lengths == vars(other)
 
 
 def _implied_by(values: Mapping[str, Any]) -> dict[str, Any]:

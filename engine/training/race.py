@@ -175,10 +175,15 @@ class Race:
         return [(entrant, record) for entrant, record in in_flight if record.step < step]
 
     def replan(self, plans: Sequence[RunPlan]) -> None:
-        """Go on with other names or changes. If they differ before `ordered`, go back to there."""
-        if [plan.settings for plan in plans] != [lane.plan.settings for lane in self.lanes]:
-            raise ValueError("other settings need a new race")
+        """Go on with other names, changes or lengths, which agree with the steps ordered.
+
+        Before a run is made longer, collect the rounds in flight, which may bring its old end.
+        """
         for lane, plan in zip(self.lanes, plans, strict=True):
+            if not plan.settings.trains_like(lane.plan.settings):
+                raise ValueError("other settings need a new race")
+            if lane.ended == lane.plan.settings.steps < plan.settings.steps:
+                lane.ordered, lane.ended = lane.reached(lane.ordered), None
             lane.plan = plan
 
     # Looking at a run

@@ -166,5 +166,4 @@ def slider_value(key: str, value: object) -> str:
 
 
 def setting_in_words(settings: Settings, key: str) -> str:
-    worked_out = {"lr_end": settings.final_rate, "hidden": settings.mlp_size}
-    return plain_phrase(key, worked_out.get(key, getattr(settings, key)))
+    return plain_phrase(key, settings.in_effect(key))

@@ -78,7 +78,7 @@ class DepthFigure(Figure):
 
     def caption(self) -> str:
         grid = self.source().grid or Grid()
-        unused = "steps", "schedule", "lr_end", "warmup", "changes"
+        unused = "steps", "schedule", "schedule_steps", "lr_end", "warmup", "changes"
         return _grid_caption(self.source(), {"depth": grid.depth, "seed": grid.seed}, unused)
 
 

@@ -56,13 +56,13 @@ _USUAL_AXES = ("depth", "warmup", "width", "batch")
 
 def starting_values(key: str, settings: Settings) -> tuple[Any, ...]:
     kind = SETTINGS[key].kind
-    own = getattr(settings, key)
     if isinstance(kind, Choice):
         return tuple(option for option in kind.options if option != "custom")
     if isinstance(kind, Switch):
         return False, True
-    worked_out = {"lr_end": settings.final_rate, "hidden": settings.mlp_size, "encoding": "utf-8"}
-    return _LADDERS.get(key, (worked_out[key] if own is None else own,))
+    if key == "encoding":
+        return (settings.encoding or "utf-8",)
+    return _LADDERS.get(key, (settings.in_effect(key),))
 
 
 class GridForm(QWidget):

@@ -48,7 +48,7 @@ from normlab.gui.state.workspace import Workspace
 
 GROUPS = {
     "Model": ("pretrained", "architecture", "placement", "norms", "skip", "depth"),
-    "Training": ("lr", "schedule", "lr_end", "warmup", "steps", "seed", "repeats"),
+    "Training": ("lr", "schedule", "lr_end", "schedule_steps", "warmup", "steps", "seed", "repeats"),
     "Optimiser": ("optimizer", *(key for key in LIVE_KEYS if key not in ("lr", "gradient_factor"))),
     "Parts of the block": (*(key for key in PLAIN if key != "placement"), "init"),
     "Size": ("width", "parametrization", "heads", "hidden", "context", "batch", "precision"),
@@ -190,7 +190,7 @@ class SettingsForm(QWidget):
             return False
         if key == "lr_end" and value and (step := self._last_scheduled_step()):
             s = standing_plan(workspace, key, self._runs.run_id).settings
-            value = end_that_gives(value, s.schedule, s.lr, s.warmup, s.steps, step)
+            value = end_that_gives(value, s.schedule, s.lr, s.warmup, s.schedule_length, step)
         live = key in LIVE_KEYS and is_part_way(workspace, self._runs.run_id)
         accepted = steering.set_setting(workspace, key, value, self._runs.run_id)
         experiment = self._workspace.experiment

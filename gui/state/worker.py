@@ -262,7 +262,11 @@ class TrainingWorker(Thread):
             self._race.go_to(step)
 
     def _amend(self, experiment: Experiment) -> None:
-        self._race.replan(experiment.entrants)
+        race = self._race
+        lengths = [plan.settings.steps for plan in experiment.entrants]
+        while race.rounds and lengths != [lane.plan.settings.steps for lane in race.lanes]:
+            self._news += map(Stepped._make, race.collect())
+        race.replan(experiment.entrants)
         self._race.watch = Watch(
             diagnostics=True,
             validation=True,

@@ -99,7 +99,7 @@ def test_non_defaults_leaves_out_what_the_architecture_supplies():
         ({"optimizer": "sgd"}, {"momentum"}, {"beta1", "beta2", "eps"}),
         ({"optimizer": "muon"}, set(), set()),
         ({"placement": "custom"}, {"norms", "skip"}, set()),
-        ({"schedule": "linear"}, {"lr_end"}, set()),
+        ({"schedule": "linear"}, {"lr_end", "schedule_steps"}, set()),
         ({"qk_norm": True}, {"qk_norm_over"}, set()),
         ({"text": "a.txt"}, {"encoding"}, set()),
     ],
