@@ -179,12 +179,17 @@ class Race:
 
         Before a run is made longer, collect the rounds in flight, which may bring its old end.
         """
+        lengthened = False
         for lane, plan in zip(self.lanes, plans, strict=True):
             if not plan.settings.trains_like(lane.plan.settings):
                 raise ValueError("other settings need a new race")
             if lane.ended == lane.plan.settings.steps < plan.settings.steps:
                 lane.ordered, lane.ended = lane.reached(lane.ordered), None
+                lengthened = True
             lane.plan = plan
+        if lengthened:
+            with self._recovering():
+                self._hosts.balance()
 
     # Looking at a run
 

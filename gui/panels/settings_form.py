@@ -48,7 +48,16 @@ from normlab.gui.state.workspace import Workspace
 
 GROUPS = {
     "Model": ("pretrained", "architecture", "placement", "norms", "skip", "depth"),
-    "Training": ("lr", "schedule", "lr_end", "schedule_steps", "warmup", "steps", "seed", "repeats"),
+    "Training": (
+        "lr",
+        "schedule",
+        "lr_end",
+        "schedule_steps",
+        "warmup",
+        "steps",
+        "seed",
+        "repeats",
+    ),
     "Optimiser": ("optimizer", *(key for key in LIVE_KEYS if key not in ("lr", "gradient_factor"))),
     "Parts of the block": (*(key for key in PLAIN if key != "placement"), "init"),
     "Size": ("width", "parametrization", "heads", "hidden", "context", "batch", "precision"),

@@ -13,10 +13,10 @@ from normlab.gui.panels.run_list import RunList
 from normlab.gui.panels.settings_form import SettingsForm
 from normlab.gui.panels.sliders import Sliders
 from normlab.gui.panels.widgets import (
-    ActionButton,
     Disclosure,
     follow_in_tab_order,
     keep_room,
+    link_button,
     plain_label,
     row_of,
 )
@@ -40,13 +40,12 @@ class Sidebar(QScrollArea):
         self._widgets_in_tab_order = 0
         self.grid_forms: dict[AnyStudy, GridForm] = {}  # Each is built on first use.
         self.sliders = Sliders(workspace, QBoxLayout.Direction.TopToBottom)
-        self.reset = ActionButton(actions["reset"], text="Put back")
-        self.reset.setObjectName("link")
-        self.reset.setAutoRaise(True)
-        self.reset.setToolTip("Go back to the lesson's own settings.")
+        self.reset = link_button(actions["reset"], "Put back")
+        self.reset.setToolTip("Go back to the settings that this came with.")
         keep_room(self.reset)
         title = plain_label("Try it", bold=True)
         self._try_it = row_of(title, self.reset, stretch={title: 1})
+        self._runs_heading = plain_label("Runs", bold=True)
         self.runs = RunList(workspace)
         self.form = SettingsForm(workspace, self.runs)
         self.all_settings = Disclosure("All settings", "Show or hide every setting.")
@@ -58,7 +57,7 @@ class Sidebar(QScrollArea):
         self._layout.setSpacing(4)
         for section in (
             (self._try_it, self.sliders),
-            (plain_label("Runs", bold=True), self.runs),
+            (self._runs_heading, self.runs),
             (self.all_settings, self.form),
         ):
             for widget in section:
@@ -76,7 +75,8 @@ class Sidebar(QScrollArea):
 
     @property
     def _in_lesson(self) -> bool:
-        return self._workspace.experiment.lesson is not None
+        """The lab counts as one: it too has sliders, and its form folded away."""
+        return self._workspace.experiment.lesson is not None or self._workspace.in_lab
 
     def _open_for_new_file(self) -> None:
         self._open[False] = True
@@ -94,7 +94,12 @@ class Sidebar(QScrollArea):
 
     def refresh(self) -> None:
         unfolded = self._open[self._in_lesson]
+        listed = unfolded or not self._workspace.in_lab  # The lab names its runs at their curves.
+        if not listed:
+            self.runs.run_id = None
         self.runs.refresh(self._theme or Theme())
+        for each in (self._runs_heading, self.runs):
+            each.setVisible(listed)
         self._show_grid_form(self._workspace.study)
         self.sliders.refresh(self.runs.run_id)
         for part in (self._try_it, self.sliders):

@@ -1,4 +1,4 @@
-"""The two or three settings that a lesson offers to try, as sliders."""
+"""The two or three settings that a lesson or the lab offers to try, as sliders."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QBoxLayout, QGridLayout, QSizePolicy, QSlider, QWidget
 
 from normlab.engine.settings.stops import USUAL_SLIDERS, stops
-from normlab.engine.settings.table import SETTINGS
+from normlab.engine.settings.table import LIVE_KEYS, SETTINGS
 from normlab.engine.wording.names import slider_label, slider_owner, slider_value
 from normlab.gui.look.guarded import Guarded
 from normlab.gui.panels.values_in_use import (
@@ -20,7 +20,7 @@ from normlab.gui.panels.widgets import plain_label, quiet_label
 from normlab.gui.state import steering
 from normlab.gui.state.workspace import Workspace
 
-_DRAG_REST_MS = 150  # A drag takes effect once it rests this long.
+_DRAG_REST_MS = 150  # A drag acts once it rests this long, or this often if it steers a run.
 
 
 class _Slider(Guarded, QSlider):
@@ -44,6 +44,7 @@ class SettingSlider(QWidget):
         self._resting = QTimer(self, singleShot=True, interval=_DRAG_REST_MS)
         self._resting.timeout.connect(self._commit)
         self.slider.actionTriggered.connect(self._moved)
+        self.slider.sliderPressed.connect(self._taken_hold_of)
         self.slider.sliderReleased.connect(self._released)
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -58,9 +59,19 @@ class SettingSlider(QWidget):
     def _chosen(self) -> Any:
         return self._stops[self.slider.sliderPosition()]
 
+    @property
+    def _steers(self) -> bool:
+        """Whether it acts on runs in training, which need not start again."""
+        return self._key in LIVE_KEYS and self._workspace.playback.playing
+
+    def _taken_hold_of(self) -> None:
+        if self._key == "lr" and self._steers and self._workspace.in_lab:
+            self._commit()  # The ramp stops under the user's hand.
+
     def _moved(self) -> None:
         self.value.setText(slider_value(self._key, self._chosen))
-        self._resting.start(_DRAG_REST_MS if self.slider.isSliderDown() else 0)
+        if not (self._steers and self._resting.isActive()):
+            self._resting.start(_DRAG_REST_MS if self.slider.isSliderDown() else 0)
 
     def _released(self) -> None:
         if self._resting.isActive():

@@ -42,7 +42,8 @@ class Timeline(QWidget):
     def _moved(self) -> None:
         self._workspace.look(cursor=self.slider.sliderPosition())
 
-    def refresh(self, pictured: bool) -> None:
+    def refresh(self, pictured: bool, bare: bool) -> None:
+        """`bare` leaves the buttons to the Run menu."""
         data, playback = self._workspace.data, self._workspace.playback
         self.setVisible(pictured and data.view.work is Work.RACE)
         last, cursor = data.race.experiment.steps, data.view.cursor
@@ -56,7 +57,7 @@ class Timeline(QWidget):
         )
         self.pace.setCurrentText(playback.pace)
         begun = data.step > 0
-        roomy = self.width() >= _ROOMY
+        roomy = self.width() >= _ROOMY and not bare
         keep_room(self.slider)
         self.slider.setVisible(begun or playback.playing)
         for part, applies in (

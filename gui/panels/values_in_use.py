@@ -19,7 +19,9 @@ def standing_plan(workspace: Workspace, key: str, run_id: int | None) -> RunPlan
 
 
 def is_part_way(workspace: Workspace, run_id: int | None) -> bool:
-    return bool(steering.runs_part_way(workspace, steering.present_step(workspace), run_id))
+    """Whether a change of the rate would act from the step on show."""
+    step = steering.present_step(workspace)
+    return bool(steering.runs_part_way(workspace, step, run_id) or (step and workspace.in_lab))
 
 
 def value_in_use(workspace: Workspace, key: str, run_id: int | None) -> Any:
@@ -31,7 +33,10 @@ def value_in_use(workspace: Workspace, key: str, run_id: int | None) -> Any:
         ahead = workspace.data.view.cursor is not None or steering.has_own_changes(workspace)
         value = getattr(plan.tuning_at(step if ahead else step - 1), key)
         return float(f"{value:.3g}") if key == "lr" else value
-    return getattr(standing_plan(workspace, key, run_id).settings, key)
+    plan = standing_plan(workspace, key, run_id)
+    if key == "lr" and step and workspace.in_lab:  # Its runs go on if the rate is changed.
+        return float(f"{plan.rate_at(step - 1):.3g}")
+    return getattr(plan.settings, key)
 
 
 def keys_of_the_grid(workspace: Workspace) -> set[str]:

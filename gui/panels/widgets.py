@@ -154,6 +154,13 @@ def flat_button(text: str, tip: str, pressed: Callable[[], object] | None = None
     return widget
 
 
+def link_button(action: QAction, text: str) -> ActionButton:
+    widget = ActionButton(action, text=text)
+    widget.setObjectName("link")
+    widget.setAutoRaise(True)
+    return widget
+
+
 def menu_button(text: str, tip: str) -> QToolButton:
     widget = flat_button(text, tip)
     widget.setMenu(QMenu(widget, toolTipsVisible=True))

@@ -32,6 +32,24 @@ def with_next_rates(experiment: Experiment, direction: int) -> Experiment:
     return experiment
 
 
+def with_steady_rate(experiment: Experiment, rate: float, run_id: int | None) -> Experiment:
+    """Replace the schedule, and the changes of rate, by this one rate. The warm-up stays."""
+    run = experiment.index_of(run_id)
+    kept = [
+        tuple(change for change in plan.changes if change.key != "lr" or run not in (None, index))
+        for index, plan in enumerate(experiment.plans)
+    ]
+    steady = {"lr": rate, "schedule": "constant", "lr_end": None, "schedule_steps": None}
+    return experiment.with_settings(steady, run).with_changes(kept)
+
+
+def with_length(experiment: Experiment, steps: int) -> Experiment:
+    """Give the runs more steps, and keep their schedule as it is."""
+    scheduled = [plan.settings for plan in experiment.plans if not plan.settings.lacks("lr_end")]
+    schedule = {"schedule_steps": scheduled[0].schedule_length} if scheduled else {}
+    return experiment.with_settings({"steps": steps, **schedule})
+
+
 def with_change(
     experiment: Experiment, runs: Iterable[int], change_of: Callable[[RunPlan], Change]
 ) -> Experiment:

@@ -89,9 +89,11 @@ class Lecture(QObject):
 
     @property
     def edited(self) -> bool:
-        """Whether the runs differ from the lesson's file."""
+        """Whether the runs differ from those that the lesson or the lab came with."""
         saved, now = self._document.saved, self._document.experiment
-        return bool(self.start and saved and not same_work(replace(saved, ghosts=now.ghosts), now))
+        if not (saved and (self.start or self.workspace.in_lab)):
+            return False
+        return not same_work(replace(saved, ghosts=now.ghosts), now)
 
     def reset(self) -> None:
         """Put back the runs that the file has. It can be undone, and the user's own words stay."""

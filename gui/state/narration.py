@@ -15,6 +15,8 @@ def _title(lecture: Lecture) -> str:
 
 
 def script(lecture: Lecture) -> Script:
+    if lecture.workspace.in_lab and not lecture.start:
+        return Script()  # Its figure has a headline of its own.
     workspace, place, title = lecture.workspace, lecture.place, _title(lecture)
     evidence = bool(place and place.beat.evidence and lecture.on_script)
     if workspace.what_if:

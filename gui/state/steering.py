@@ -7,10 +7,13 @@ from normlab.engine.experiments.grid import Grid
 from normlab.engine.experiments.plan import Change, RunPlan
 from normlab.engine.experiments.view import Work
 from normlab.engine.optimizing.schedules import next_rate
-from normlab.engine.settings.table import LIVE_KEYS, SETTINGS
+from normlab.engine.settings.table import LIVE_KEYS, MAX_STEPS, SETTINGS
 from normlab.engine.studies.layout import grid_of
+from normlab.engine.training.verdicts import Verdict
 from normlab.gui.state import edits
 from normlab.gui.state.workspace import Workspace
+
+_LAB_ROOM = 400  # steps, in which a change shows its effect
 
 
 def present_step(workspace: Workspace, frontier: int = 0) -> int:
@@ -42,6 +45,16 @@ def runs_part_way(workspace: Workspace, step: int, run_id: int | None = None) ->
     return sorted(runs, key=lambda run: run in hidden)
 
 
+def _make_room(workspace: Workspace, step: int, text: str) -> None:
+    """Lengthen the lab's runs if they have ended or nearly so, as part of the edit to come."""
+    histories = workspace.playback.race.histories
+    if all(history.verdict() is Verdict.DIVERGED for history in histories):
+        return
+    if step and workspace.experiment.steps - step < _LAB_ROOM // 2:
+        steps = min(round(step + _LAB_ROOM, -2), MAX_STEPS)
+        workspace.edit(lambda lab: edits.with_length(lab, steps), text, merging=True)
+
+
 def _change_mid_run(
     workspace: Workspace,
     key: str,
@@ -49,8 +62,13 @@ def _change_mid_run(
     run_id: int | None = None,
 ) -> bool:
     """Record a change at the present step. Return False if no run on show is part-way."""
+    text = f"Change of {SETTINGS[key].label}"
+    had_ended = workspace.playback.finished
+    in_lab = workspace.in_lab and not (workspace.replay_of_cell or workspace.study)
     with workspace.playback.worker.held() as frontier:
         step = present_step(workspace, frontier)
+        if in_lab:
+            _make_room(workspace, step, text)
         if not (runs := runs_part_way(workspace, step, run_id)):
             return False
         later = [
@@ -63,7 +81,7 @@ def _change_mid_run(
             lambda running: edits.with_change(
                 running, runs, lambda plan: Change(step, key, value_of(plan, step))
             ),
-            f"Change of {SETTINGS[key].label}",
+            text,
             merging=True,
             of_cell=True,
         )
@@ -73,6 +91,8 @@ def _change_mid_run(
         )
     if step == workspace.data.view.step:  # A beat holds the run here, so the effect is to come.
         workspace.play_soon()
+    elif in_lab and had_ended:
+        workspace.play()
     return True
 
 
@@ -84,6 +104,10 @@ def set_setting(workspace: Workspace, key: str, value: Any, run_id: int | None =
     live = key in LIVE_KEYS and value is not None
     if live and _change_mid_run(workspace, key, lambda plan, step: value, run_id):
         return True
+    if live and key == "lr" and workspace.in_lab:  # The user has taken the rate from the ramp.
+        return workspace.edit(
+            lambda lab: edits.with_steady_rate(lab, value, run_id), "Change of Rate", merging=True
+        )
     return workspace.edit(
         lambda experiment: edits.with_setting(experiment, key, value, run_id),
         f"Change of {SETTINGS[key].label}",
@@ -95,7 +119,13 @@ def nudge_rate(workspace: Workspace, direction: int) -> None:
     def next_at(plan: RunPlan, step: int) -> float:
         return next_rate(plan.rate_at(step), direction)
 
-    if not _change_mid_run(workspace, "lr", next_at):
+    if _change_mid_run(workspace, "lr", next_at):
+        return
+    if workspace.in_lab and not workspace.replay_of_cell:
+        set_setting(
+            workspace, "lr", next_rate(workspace.experiment.plans[0].settings.lr, direction)
+        )
+    else:
         workspace.edit(
             lambda running: edits.with_next_rates(running, direction),
             "Change of Rate",

@@ -1,7 +1,8 @@
 """Where edits meet the work that runs from them. It alone writes what the plots read.
 
 Every control edits through `edit`, and the picture follows at once. At the desk the edit goes to
-the document. While presenting it goes to a what-if, which leaves the document alone.
+the document. While presenting it goes to a what-if, which leaves the document alone. The lab has
+no script to go back to, so its edits are never what-ifs.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +18,7 @@ from normlab.engine.base.pool import Pool
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.released import releases_used
 from normlab.engine.experiments.view import View, Work
+from normlab.engine.formats.sources import LAB_FILE
 from normlab.engine.training.questions import question_of
 from normlab.gui.plot_data import Look, PlotData, RaceResult, Request, SocketClick
 from normlab.gui.state import edits
@@ -94,6 +96,10 @@ class Workspace(QObject):
     def running(self) -> Experiment:
         """The experiment in training: a replayed cell if there is one, else the form's."""
         return self.replay_of_cell.cell if self.replay_of_cell else self.experiment
+
+    @property
+    def in_lab(self) -> bool:
+        return self.document.path == LAB_FILE
 
     @property
     def study(self) -> AnyStudy | None:
@@ -215,7 +221,7 @@ class Workspace(QObject):
             self.playback.follow(self.running, self.steps_shown)
             self._show_effect()
             return True
-        if not (self.presenting or self.what_if):
+        if self.in_lab or not (self.presenting or self.what_if):
             return self.document.edit(change, text, merging)
         try:
             after = change(self.experiment)

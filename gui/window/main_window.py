@@ -41,6 +41,7 @@ from normlab.gui.state.workspace import Workspace
 from normlab.gui.window.commands import Actions
 from normlab.gui.window.exporter import Exporter
 from normlab.gui.window.frames import FrameClock
+from normlab.gui.window.lab import Lab
 from normlab.gui.window.menus import OwnCommands, Parts, all_menus
 from normlab.gui.window.notices import download_notice, remarks_on, state_notice, what_if_notice
 from normlab.gui.window.opener import Opener
@@ -76,6 +77,7 @@ class MainWindow(Guarded, QMainWindow):
         self.typing = TypingGuard(workspace, self)
         self.opener = Opener(self.lecture, self.typing, preferences, self)
         self.saver = Saver(self.lecture, self.typing, preferences, self)
+        self.lab = Lab(self.lecture, self.opener, self)
         self.startup = Startup(self.lecture, self.opener, preferences)
         self.exporter = Exporter(workspace, self.lecture, preferences, self)
         self.presenter = Presenter(self, workspace, preferences)
@@ -95,13 +97,14 @@ class MainWindow(Guarded, QMainWindow):
             self.typing,
             self.opener,
             self.saver,
+            self.lab,
             self.exporter,
             self.presenter,
             preferences,
             own,
         )
         self.commands.build(self, all_menus(parts), self._changed)
-        self.stage = Stage(workspace, self.lecture, self.commands)
+        self.stage = Stage(self.lecture, self.lab, self.commands)
         self.setCentralWidget(self.stage)
         self.sidebar = Sidebar(workspace, self.commands, preferences.all_settings)
         self.dock = self._dock("Settings", self.sidebar)

@@ -24,6 +24,7 @@ from normlab.gui.state.workspace import Workspace
 from normlab.gui.window.commands import Command, MenuEntry, Submenu
 from normlab.gui.window.dialogs import show_about, show_keys, show_log
 from normlab.gui.window.exporter import Exporter
+from normlab.gui.window.lab import Lab
 from normlab.gui.window.opener import Opener
 from normlab.gui.window.presenter import Presenter
 from normlab.gui.window.saver import Saver
@@ -49,6 +50,7 @@ class Parts(NamedTuple):
     typing: TypingGuard
     opener: Opener
     saver: Saver
+    lab: Lab
     exporter: Exporter
     presenter: Presenter
     preferences: Preferences
@@ -337,6 +339,23 @@ def _lecture_menu(parts: Parts) -> list[MenuEntry]:
         return Command(name, text, keys, run, enabled=lambda: presenter.active)
 
     return [
+        Command("open_lab", "L&ab", "Ctrl+1", parts.lab.open, lambda: parts.workspace.in_lab),
+        Command(
+            "open_lectures",
+            "Lect&ures",
+            "Ctrl+2",
+            parts.lab.open_lectures,
+            lambda: lecture.playlist.in_lecture,
+        ),
+        Command(
+            "why",
+            "Wh&y?",
+            "",
+            parts.lab.explain,
+            enabled=lambda: parts.workspace.in_lab,
+            tip="Open the lesson that explains the collapse.",
+        ),
+        None,
         Command(
             "present",
             "&Present",
@@ -371,11 +390,11 @@ def _lecture_menu(parts: Parts) -> list[MenuEntry]:
             "forward",
             "&Next Beat",
             "PgDown",
-            partial(click, lecture.forward),
+            partial(click, parts.lab.forward),
             presenting_keys="PgDown Right Down",
         ),
         Command(
-            "back", "&Back", "PgUp", partial(click, lecture.back), presenting_keys="PgUp Left Up"
+            "back", "&Back", "PgUp", partial(click, parts.lab.back), presenting_keys="PgUp Left Up"
         ),
         Command("return", "Back to the Beat", "Backspace", lecture.back_to_the_beat),
         Command(
@@ -385,7 +404,7 @@ def _lecture_menu(parts: Parts) -> list[MenuEntry]:
             parts.workspace.keep_what_if,
             enabled=lambda: bool(parts.workspace.what_if),
         ),
-        Command("reset", "Reset This Lesson", "", lecture.reset, enabled=lambda: lecture.edited),
+        Command("reset", "Reset the Settings", "", lecture.reset, enabled=lambda: lecture.edited),
         Command(
             "skip",
             "&Skip to the Next Lesson",

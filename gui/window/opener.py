@@ -54,7 +54,7 @@ class Opener(QObject):
         self.drafts = DraftKeeper(self._document)
         self.reading: Job | None = None  # a sweep's results
         self._document.closing.connect(self._closing)
-        lecture.playlist.wanted.connect(self._open_lesson)
+        lecture.playlist.wanted.connect(self.open_lesson)
 
     def open(self, path: Path) -> None:
         """Decide from the path what it is. A refusal leaves the present work as it was."""
@@ -85,7 +85,7 @@ class Opener(QObject):
             if Path(name).is_absolute()
         ]
 
-    def _open_lesson(self, path: Path) -> None:
+    def open_lesson(self, path: Path) -> None:
         if not self._typing.may_leave():
             self._lecture.playlist.stay()
             return

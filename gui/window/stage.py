@@ -6,10 +6,11 @@ While presenting it is the console, and its slide is a copy of the projector's.
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from PySide6.QtCore import QEvent, QObject, QRectF, Qt, Signal
+from PySide6.QtCore import QEvent, QObject, QPoint, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QAction, QPainter, QPaintEvent
 from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QVBoxLayout, QWidget
 
+from normlab.engine.training.verdicts import Verdict
 from normlab.engine.wording.script import Script
 from normlab.gui.figures.slide import Slide
 from normlab.gui.look.controls import style_sheet
@@ -23,10 +24,10 @@ from normlab.gui.panels.timeline import Timeline
 from normlab.gui.panels.view_options import ViewOptions
 from normlab.gui.panels.view_tabs import ViewTabs
 from normlab.gui.panels.vote import Vote
-from normlab.gui.panels.widgets import ActionButton, row_of
+from normlab.gui.panels.widgets import ActionButton, link_button, row_of
 from normlab.gui.state import narration
 from normlab.gui.state.lecture import Lecture
-from normlab.gui.state.workspace import Workspace
+from normlab.gui.window.lab import Lab
 from normlab.gui.window.under_slide import UnderSlide
 
 _CARD_MARGIN, _SIDE_MARGIN = 3, 10  # in pixels
@@ -48,20 +49,23 @@ class _Card(Guarded, QWidget):
 class Stage(Guarded, QWidget):
     resized = Signal()
 
-    def __init__(
-        self, workspace: Workspace, lecture: Lecture, actions: Mapping[str, QAction]
-    ) -> None:
+    def __init__(self, lecture: Lecture, lab: Lab, actions: Mapping[str, QAction]) -> None:
         super().__init__()
-        self._workspace, self._lecture = workspace, lecture
+        workspace = lecture.workspace
+        self._workspace, self._lecture, self._lab = workspace, lecture, lab
+        self.to_lab = link_button(actions["open_lab"], "‹ Back to the lab")
         self.tabs = ViewTabs(actions)
         self.options = ViewOptions(workspace, actions)
         self._header = QWidget()
         self._header_row = QBoxLayout(QBoxLayout.Direction.LeftToRight, self._header)
         self._header_row.setContentsMargins(0, 0, 0, 0)
-        self._header_row.addWidget(self.tabs, 1)
+        self._tab_row = row_of(self.to_lab, self.tabs, stretch={self.tabs: 1})
+        self._header_row.addWidget(self._tab_row, 1)
         self._header_row.addWidget(self.options)
         self._card = _Card()
         self._card.installEventFilter(self)
+        self.why = link_button(actions["why"], "Why?  ›")
+        self.why.setParent(self._card)
         self._build_slide(Theme())
         self.under = UnderSlide(workspace, lecture)
         self.message = Banner("Message", "#FFE2A8")
@@ -100,7 +104,7 @@ class Stage(Guarded, QWidget):
 
     def apply_theme(self, theme: Theme) -> None:
         self._card.theme = theme
-        for part in (self._header, self._console_row, self._footer):
+        for part in (self._header, self.why, self._console_row, self._footer):
             part.setStyleSheet(style_sheet(theme))
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
@@ -113,6 +117,7 @@ class Stage(Guarded, QWidget):
         self.slide.requested.connect(self._workspace.request)
         self.vote = Vote(self._lecture, self.slide)
         self.slide.show()
+        self.why.raise_()
 
     def frame(self, script: Script, theme: Theme, mirrored: Slide | None) -> Iterator[None]:
         """Draw the stage, a part at a time. On a console, `mirrored` is the projector's slide."""
@@ -134,18 +139,39 @@ class Stage(Guarded, QWidget):
             self.slide.deleteLater()
             self._build_slide(theme)
         self.slide.setGeometry(room)
+        self._show_why(theme, room)
         yield from self.slide.frame(script)
         self.vote.refresh(narration.may_vote(self._lecture) and not self._workspace.presenting)
 
+    @property
+    def _shows_lab(self) -> bool:
+        return self._workspace.in_lab and self._workspace.data.view.show == "lab"
+
+    def _show_why(self, theme: Theme, room: QRect) -> None:
+        """There is something to explain once a run has come to harm."""
+        data = self._workspace.data
+        verdicts = [run.history.verdict(data.view.cursor) for run in data.runs()]
+        harmed = any(verdict.failed or verdict is Verdict.DAMAGED for verdict in verdicts)
+        self.why.setVisible(self._shows_lab and harmed)
+        if self.why.isVisible():
+            self.why.setFont(theme.font(1.2, bold=True))
+            self.why.adjustSize()
+            margin = theme.px(0.5)
+            self.why.move(
+                room.bottomRight() - self.why.rect().bottomRight() - QPoint(margin, margin)
+            )
+
     def _show_controls(self, script: Script, theme: Theme) -> None:
+        self._header.setVisible(not self._shows_lab)
+        self.to_lab.setVisible(self._lab.explaining)
         self.options.refresh(script.pictured, self._lecture.astray)
-        needed = self.tabs.minimumSizeHint().width() + self.options.minimumSizeHint().width()
+        needed = self._tab_row.minimumSizeHint().width() + self.options.minimumSizeHint().width()
         directions = QBoxLayout.Direction
         fits = needed + 2 * _SIDE_MARGIN < self.width()
         self._header_row.setDirection(directions.LeftToRight if fits else directions.TopToBottom)
         self._header_row.activate()
         self.tabs.refresh(self._workspace.data.view.show, script.pictured)
-        self.timeline.refresh(script.pictured)
+        self.timeline.refresh(script.pictured, bare=self._shows_lab)
         self.dots.refresh(theme)
         self.next.setText("Hurry" if self._lecture.running else "Next")
         for part in (self.back, self.dots, self.next):
@@ -155,15 +181,17 @@ class Stage(Guarded, QWidget):
         shown = mirrored is not None
         self.under.setVisible(not shown)
         self._console_row.setVisible(shown)
-        if shown and not self.notes:
+        with_notes = shown and not self._workspace.in_lab
+        if with_notes and not self.notes:
             self.notes = ConsoleNotes(self._lecture)
             self._columns.addWidget(self.notes, 3)
             self.notes.show()
-        elif self.notes and not shown:
+        elif self.notes and not with_notes:
             self.notes.hide()
             self.notes.deleteLater()
             self.notes = None
         if self.notes and mirrored:
             self._columns.activate()
             self.notes.refresh(theme, mirrored)
+        if shown:
             self.sliders.refresh()

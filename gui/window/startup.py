@@ -9,9 +9,9 @@ from normlab.engine.base.errors import InputError
 from normlab.engine.formats.experiment_file import read_experiment
 from normlab.engine.formats.sources import (
     BUILT_IN_LECTURE,
+    LAB_FILE,
     is_built_in,
     is_lecture,
-    lesson_paths,
 )
 from normlab.engine.formats.sweep_results import holds_sweep, read_sweep
 from normlab.gui.state.document import check_if_quick
@@ -53,16 +53,17 @@ class Startup:
         self._finish()
 
     def restore(self, overrides: Mapping[str, object] | None = None) -> None:
-        """Open the last experiment with its unsaved edits, or failing that the first lesson."""
+        """Open the last experiment with its unsaved edits, or failing that the lab."""
         preferences, document = self._preferences, self._document
         with suppress(InputError):
             self._playlist.use(Path(preferences.lecture or BUILT_IN_LECTURE))
         try:
             self._open_last()
         except InputError as error:
-            self._opener.start_lecture(BUILT_IN_LECTURE)
+            self._opener.open_lesson(LAB_FILE)
             self._workspace.notice.emit(f"The last experiment could not be restored: {error}")
-        if preferences.view and not document.experiment.lesson:
+        unchanged = path_to_store(document.path) == (preferences.path, preferences.lesson)
+        if preferences.view and unchanged and not document.experiment.lesson:
             self._workspace.look(show=preferences.view)
         if overrides:
             experiment = document.experiment.overridden(overrides)
@@ -76,7 +77,7 @@ class Startup:
             if unsaved.name == preferences.draft:
                 drafts.recover(unsaved)
                 return
-        path = stored_path(preferences.path, preferences.lesson) or lesson_paths()[0]
+        path = stored_path(preferences.path, preferences.lesson) or LAB_FILE
         if self._opener.is_lesson(path) and (draft := attached_draft(path)):
             drafts.recover(draft)
         else:

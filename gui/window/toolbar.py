@@ -1,4 +1,4 @@
-"""Play, the list of lessons, and the progress of an export."""
+"""Play, the way to the lab and the lessons, and the progress of an export."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -46,10 +46,16 @@ class Toolbar(QToolBar):
         self.play.setFixedWidth(Theme().px(_PLAY_WIDTH))
         self.replay = ActionButton(actions["replay"], "replay", "")
         keep_room(self.replay)
+        self.lab, self.lectures = (
+            ActionButton(actions[name]) for name in ("open_lab", "open_lectures")
+        )
+        for tab in (self.lab, self.lectures):
+            tab.setObjectName("tab")
         self.lessons = menu_button("", "Choose a lesson.")
         self.lessons.setAutoRaise(False)
         self.lessons.setAccessibleName("Lessons")
-        self.lessons.setFixedWidth(Theme().px(_LESSON_WIDTH))
+        self.lessons.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.lessons.setMaximumWidth(Theme().px(_LESSON_WIDTH))
         self.lessons.menu().aboutToShow.connect(self._list_lessons)
         self.status = quiet_label()
         self.progress = QProgressBar(textVisible=False)
@@ -59,11 +65,17 @@ class Toolbar(QToolBar):
         self.export = ActionButton(actions["export"], "export", "Export")
         self.present = ActionButton(actions["present"], "present", "Present")
         before = row_of(self.replay)
-        after = row_of(self.status, self.progress, self.cancel, stretch={self.status: 1})
-        for side in (before, after):  # They share the spare room, so the list stays in place.
+        after = row_of(
+            self.lessons,
+            self.status,
+            self.progress,
+            self.cancel,
+            stretch={self.lessons: 4, self.status: 1},
+        )
+        for side in (before, after):  # They share the spare room, so the tabs stay in place.
             side.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         before.setMinimumWidth(self.replay.sizeHint().width() + 8)
-        parts = self.play, before, self.lessons, after, self.export, self.present
+        parts = self.play, before, self.lab, self.lectures, after, self.export, self.present
         row = row_of(*parts, stretch={before: 2, after: 3})
         row.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         self.addWidget(row)
@@ -116,6 +128,7 @@ class Toolbar(QToolBar):
         self.replay.setVisible(
             workspace.study.started if workspace.study else workspace.data.step > 0
         )
+        self.lessons.setVisible(not workspace.in_lab)
         place = "Lessons"
         if lecture.playlist.in_lecture:
             title = workspace.experiment.title or lesson_id(

@@ -1,5 +1,6 @@
 """The window, `lessons --check` and the lecture's PDF find the same, and what the engine gives."""
 
+from dataclasses import replace
 from statistics import fmean
 
 import pytest
@@ -99,3 +100,29 @@ def test_a_sentence_waits_until_the_picture_is_of_its_own_step(app, lr):
         news.connect(look)
     app.advance()
     assert steps_shown and all(answered == trained for answered, trained in steps_shown)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda lesson: replace(lesson, grid=replace(lesson.grid, steps=3)),
+        lambda lesson: lesson.with_settings({"seed": 7}),
+        lambda lesson: lesson.with_settings({"width": 16}),
+    ],
+    ids=["grid", "seed", "settings"],
+)
+def test_a_finding_is_not_kept_for_other_work(app, edit):
+    def lesson_claiming(loss):
+        check = f'0.999999 < swept_loss("post", 1e-2) / {loss!r} < 1.000001'
+        beat = {"show": "sweep", "says": "So.", "check": check}
+        return tiny(placement="post", sweep={"lr": [1e-2], "steps": 8}, beat=[beat])
+
+    def holds():
+        app.until(lambda: not app.workspace.work.playing and app.lecture.findings())
+        return app.lecture.findings()[0].holds
+
+    app.open(lesson_claiming(last_record(lr=1e-2, steps=8).mean_loss))
+    app.press("PgDown")
+    assert holds()
+    app.workspace.edit(edit, "Change")
+    assert not holds()

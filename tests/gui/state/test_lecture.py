@@ -84,8 +84,9 @@ def test_the_lesson_on_the_real_models_says_its_sentences_and_fits(launch):
     teach(launch(path), [path])
 
 
-def test_it_opens_on_the_title_slide_and_space_leads_to_a_race(launch):
+def test_the_lectures_open_on_the_title_slide_and_space_leads_to_a_race(launch):
     app = launch()
+    app.press("Ctrl+2")
     assert (app.lecture.beat.cover, app.playback.started) == (True, False)
     while not app.playback.playing:
         app.press("Space")
@@ -193,7 +194,7 @@ def test_a_check_that_cannot_be_made_says_why(app):
 
 
 def test_yesterdays_edit_to_a_lesson_is_marked_until_it_is_reset(launch):
-    written = (app := launch()).document.experiment
+    written = (app := launch(lesson_paths()[0])).document.experiment
     app.press("Up")
     app = launch()
     assert app.slide.script.title.endswith("(edited)")

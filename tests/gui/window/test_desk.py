@@ -17,6 +17,7 @@ from PySide6.QtWidgets import (
 )
 
 from normlab.engine.experiments.view import VIEWS
+from normlab.engine.formats.sources import resolve_source
 from normlab.engine.model.architectures import ARCHITECTURES
 from normlab.engine.model.placements import PLACEMENTS
 from normlab.engine.settings.stops import SLIDER_KEYS, stops
@@ -79,14 +80,15 @@ def explanation(app):
     return paragraph.toPlainText().strip() if paragraph.isVisible() else ""
 
 
-def test_the_first_screen_has_few_controls_and_tab_reaches_each(launch):
-    app = launch()
+@pytest.mark.parametrize("source", ["lab", "why-care"])
+def test_the_first_screens_have_few_controls_and_tab_reaches_each(launch, source):
+    app = launch(resolve_source(source))
     shown = controls(app)
     reached = set()
     for _ in range(40):
         app.press("Tab")
         reached.add(QApplication.focusWidget())
-    assert 12 < len(shown) <= 22
+    assert 8 < len(shown) <= 22
     assert [each.accessibleName() for each in shown if each not in reached] == []
 
 
@@ -155,7 +157,7 @@ def test_all_settings_is_remembered_and_is_open_for_a_plain_file(student, launch
 
 def test_play_skips_no_slide_and_the_list_shows_where_you_are(launch):
     app = launch()
-    app.press("Space")
+    app.press("Ctrl+2", "Space")
     assert app.lecture.index == 1
     (menu := app.window.toolbar.lessons.menu()).aboutToShow.emit()
     menu.actions()[1].trigger()
