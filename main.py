@@ -36,7 +36,7 @@ COMMANDS = {
     "download": "get the released GPT-1 and GPT-2 ahead of a lecture",
     "launcher": "add NormLab to the desktop's applications",
 }
-_SOURCE = "an experiment file, a lesson's id, or a PNG that NormLab exported"
+_SOURCE = "an experiment file, lab, a lesson's id, or a PNG that NormLab exported"
 _BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 

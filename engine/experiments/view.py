@@ -31,7 +31,7 @@ VIEWS = {
         "Train", "Tokens", "2", Work.RACE, "tokens", "What each run predicts and writes."
     ),
     "lab": ViewKind(
-        "Train", "Loss and signal", "", Work.RACE, "lab", "An effect beside its cause."
+        "Train", "Loss and signal", "", Work.RACE, "lab", "The Lab's picture."
     ),
     "blocks": ViewKind("Blocks", "Blocks", "3", Work.NONE, "blocks", "Where the norms stand."),
     "signal": ViewKind(

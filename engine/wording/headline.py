@@ -1,6 +1,5 @@
 """The Lab's headline: what the rate and the runs have done so far, from their records alone."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from enum import Enum
 
@@ -12,7 +11,8 @@ from normlab.engine.training.history import History
 from normlab.engine.training.verdicts import MEAN_STEPS, Verdict
 from normlab.engine.wording.names import PLAIN_NAMES
 
-SETTLING_STEPS = MEAN_STEPS  # A verdict that lasts less long never reaches the headline.
+_SETTLING_STEPS = MEAN_STEPS  # A verdict that lasts less long does not reach the headline.
+_OPENING_STEPS = 100  # So early, it is no news that one run starts to learn before another.
 _TURNED_DOWN = 0.7  # × the highest rate so far
 _MOST_NAMED = 2  # More runs in one state are counted.
 
@@ -30,7 +30,11 @@ class Standing(Enum):
     LEARNING = "is learning", "are learning"
 
 
-def headline_at_rest(runs: Mapping[str, History]) -> str:
+_OPENINGS = {Standing.STARTING}, {Standing.STARTING, Standing.LEARNING}
+_PLAIN_CONTRASTS = [Standing.COLLAPSED, Standing.LEARNING], [Standing.DIVERGED, Standing.LEARNING]
+
+
+def _at_rest(runs: Mapping[str, History]) -> str:
     plans = [history.plan for history in runs.values()]
     rises = all(plan.settings.schedule == "ramp" and _rises_after(plan, 0) for plan in plans)
     subject = _listed(list(runs)) if len(runs) <= _MOST_NAMED else f"{len(runs)} runs"
@@ -41,23 +45,31 @@ def headline(runs: Mapping[str, History], step: int | None = None) -> str:
     """Say what these runs, by name, had done by `step`, or by now if that is None."""
     histories = list(runs.values())
     if not any(map(len, histories)):
-        return headline_at_rest(runs)
+        return _at_rest(runs)
     step = max(history.clamp(step) for history in histories)
-    # A run that has ended has no say in what the rate does now.
-    rates = {_rate_sentence(each, step) for each in histories if each.clamp(step) == step}
     standings = {name: standing(history, step) for name, history in runs.items()}
-    outcome = _sentence(_outcome(standings), [history.plan for history in histories])
+    going = [each for each in histories if len(each) and not _has_ended(each, step)]
+    if going and step < _OPENING_STEPS and set(standings.values()) in _OPENINGS:
+        outcome = "Training has begun."
+    else:
+        outcome = _sentence(_outcome(standings), [history.plan for history in histories])
+    # While any run goes on, those that have ended have no say in what the rate does.
+    reached = min((each.clamp(step) for each in going), default=step)
+    rates = {_rate_sentence(each, each.clamp(reached)) for each in going or histories}
     return f"{rates.pop() if len(rates) == 1 else ''} {outcome}".strip()
+
+
+def _has_ended(history: History, step: int) -> bool:
+    return history.finished and step >= len(history) - 1
 
 
 def standing(history: History, step: int | None = None) -> Standing:
     past = history.until(history.clamp(step) + 1)
     if past.verdict() is Verdict.DIVERGED:
         return Standing.DIVERGED
-    learning, damaged, collapsed = (
-        _settled(past, verdict)
-        for verdict in (Verdict.LEARNING, Verdict.DAMAGED, Verdict.COLLAPSED)
-    )
+    learning = _settled(past, Verdict.LEARNING)
+    damaged = _settled(past, Verdict.DAMAGED)
+    collapsed = past.judged(Verdict.COLLAPSED)  # The judge has waited already.
     learned_at, broken = _last(learning), damaged | collapsed
     if not broken.any():
         return Standing.LEARNING if learning.any() else Standing.STARTING
@@ -65,7 +77,7 @@ def standing(history: History, step: int | None = None) -> Standing:
         had_learned = learning[: _last(broken)].any() or damaged.any()
         return Standing.RECOVERED if had_learned else Standing.LEARNING
     if not (past.judged(Verdict.LEARNING).any() or damaged.any()):
-        return Standing.NEVER_LEARNED if collapsed[-1] else Standing.STARTING
+        return Standing.NEVER_LEARNED
     broke_at = learned_at + 1 + int(broken[learned_at + 1 :].argmax())
     if _has_had_a_lower_rate(past, broke_at):
         return Standing.STILL_BROKEN
@@ -75,11 +87,10 @@ def standing(history: History, step: int | None = None) -> Standing:
 def _settled(history: History, verdict: Verdict) -> Array:
     """Mark the steps at which the verdict had lasted, or was the run's last word."""
     judged = history.judged(verdict)
-    if verdict.failed:  # The judge has waited already.
-        return judged
+    wait = min(_SETTLING_STEPS, 1 + history.plan.settings.steps // 10)
     steps = np.arange(len(judged))
     last_other = np.maximum.accumulate(np.where(judged, -1, steps))
-    settled: Array = steps - last_other >= SETTLING_STEPS
+    settled: Array = steps - last_other >= wait
     if history.finished:
         settled[-1] = judged[-1]
     return settled
@@ -91,11 +102,11 @@ def _last(marks: Array) -> int:
 
 
 def _has_had_a_lower_rate(history: History, broke_at: int) -> bool:
-    """Whether the rate has been well below its peak for a while, and was cut after the break."""
-    since = history.lr[broke_at:]
-    return len(since) > SETTLING_STEPS and bool(
-        since[-SETTLING_STEPS:].max() < _TURNED_DOWN * since.max()
-    )
+    """Whether the rate has been, for a while, well below its peak since the run broke."""
+    recent = history.lr[-_SETTLING_STEPS:]
+    since = history.lr[max(0, broke_at - _SETTLING_STEPS) :]
+    waited = len(history) - broke_at > _SETTLING_STEPS
+    return waited and bool(recent.max() < _TURNED_DOWN * since.max())
 
 
 def _rises_after(plan: RunPlan, step: int) -> bool:
@@ -109,7 +120,7 @@ def _rises_after(plan: RunPlan, step: int) -> bool:
 
 def _rate_sentence(history: History, step: int) -> str:
     plan, rates = history.plan, history.lr[: step + 1]
-    ended = history.finished and step == len(history) - 1
+    ended = _has_ended(history, step)
     cut, upcoming = plan.schedule_cut_at, step if ended else step + 1
     if cut is not None and cut <= upcoming:
         if plan.rate_at(upcoming) < _TURNED_DOWN * rates.max():
@@ -124,8 +135,7 @@ def _rate_sentence(history: History, step: int) -> str:
 
 
 def _outcome(standings: Mapping[str, Standing]) -> str:
-    counts = Counter(standings.values())
-    present = [each for each in Standing if each in counts]
+    present = [each for each in Standing if each in standings.values()]
     if len(present) == 1 and len(standings) > 1:
         subject = "both" if len(standings) == 2 else f"all {len(standings)} runs"
         return f"{subject.capitalize()} {present[0].value[1]}"
@@ -140,9 +150,6 @@ def _outcome(standings: Mapping[str, Standing]) -> str:
             one, several = "has not", "have not"
         clauses.append(f"{subject} {one if len(names) == 1 else several}")
     return "; ".join(clauses)
-
-
-_PLAIN_CONTRASTS = [Standing.COLLAPSED, Standing.LEARNING], [Standing.DIVERGED, Standing.LEARNING]
 
 
 def _listed(names: Sequence[str]) -> str:

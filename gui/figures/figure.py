@@ -146,6 +146,7 @@ class Figure(Painted):
         described = self.source(), view, places, self.size(), data.sweep
         if (described, said) == (self._described, self._said):
             return
+        self.setAccessibleDescription(" ".join(said).strip())
         room = self._place_words(*said)
         if (described, room) == (self._described, self._room):
             # A sweep's count changes at every frame, and is no reason to paint the charts twice.

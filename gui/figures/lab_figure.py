@@ -5,6 +5,7 @@ from PySide6.QtCore import QRectF
 from normlab.engine.wording.headline import headline
 from normlab.gui.figures.figure import ChartPlace, Entry
 from normlab.gui.figures.race_figures import RaceFigure
+from normlab.gui.look.canvas import Canvas
 from normlab.gui.plots.loss import LossChart
 from normlab.gui.plots.rate import RateChart
 from normlab.gui.plots.signal_rows import SignalRowsChart
@@ -14,7 +15,7 @@ _FANS_SHARE = 0.37  # of the width
 
 
 class LabLossChart(LossChart):
-    def paint_hint(self, canvas: object, text: str) -> None:
+    def paint_hint(self, canvas: Canvas, text: str) -> None:
         """The headline has the one cue."""
 
 
@@ -36,8 +37,8 @@ class LabFigure(RaceFigure):
         return f"{words} {_CUE}" if waiting else words
 
     def usual_title(self) -> str:
-        """The headline stands in its place."""
-        return ""
+        """The headline stands in place of a subject."""
+        return self.source().title
 
     def entries(self) -> list[Entry]:
         """Runs are named at their curves. Only a name that is too long for that is listed."""

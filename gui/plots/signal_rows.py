@@ -56,7 +56,8 @@ class SignalRowsChart(Chart):
         # The rows stand as the curves do, with the worst run on top, and seldom trade places.
         ranks = list(Standing)
         runs = sorted(
-            reversed(self.data.runs()), key=lambda run: ranks.index(standing(run.history, cursor))
+            self.data.runs(),
+            key=lambda run: (ranks.index(standing(run.history, cursor)), -run.number),
         )
         self._heading = wrapped(theme, self.title, self.width(), _HEADING)
         top = LINE * theme.px(_HEADING.scale) * len(self._heading) + 0.4 * em

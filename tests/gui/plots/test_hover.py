@@ -44,6 +44,13 @@ def rate(app, chart):
     yield (chart.across(7), chart.frame.center().y()), "learning rate at step 7 0.008"
 
 
+def signal_rows(app, chart):
+    history = post(app).history
+    (row,) = (row for row in chart.rows if row.run.tag == "post-norm")
+    yield (row.places[1], row.floor - 9), f"block 1 signal {percentage(history.signals()[1])}"
+    yield part(chart, "post-norm, at the output"), percentage(history.signals()[-1])
+
+
 def signal(app, chart):
     history, track = post(app).history, chart.tracks[1]
     yield (track.fans[1].x, track.floor - 9), f"block 1 signal {percentage(history.signals()[1])}"
@@ -149,6 +156,7 @@ PICTURES = {  # by view: its options, the chart's place in the figure, and what 
         ({"panel": "writing"}, 0, writing),
         ({"panel": "text"}, 0, training_text),
     ],
+    "lab": [({}, 0, loss), ({}, 1, rate), ({}, 2, signal_rows)],
     "blocks": [({}, 0, blocks), ({"parts": True}, 0, parts_table)],
     "signal": [({}, 0, signal)],
     "sublayer": [({}, 0, close_up), ({"piece": "stack"}, 0, stack)],
