@@ -5,7 +5,6 @@ from PySide6.QtCore import QRectF
 from normlab.engine.wording.headline import headline
 from normlab.gui.figures.figure import ChartPlace, Entry
 from normlab.gui.figures.race_figures import RaceFigure
-from normlab.gui.look.canvas import Canvas
 from normlab.gui.plots.loss import LossChart
 from normlab.gui.plots.rate import RateChart
 from normlab.gui.plots.signal_rows import SignalRowsChart
@@ -15,8 +14,7 @@ _FANS_SHARE = 0.37  # of the width
 
 
 class LabLossChart(LossChart):
-    def paint_hint(self, canvas: Canvas, text: str) -> None:
-        """The headline has the one cue."""
+    headlined = True
 
 
 class LabFigure(RaceFigure):

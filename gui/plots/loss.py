@@ -97,6 +97,7 @@ def _validation_near(run: ShownRun, step: int) -> str:
 class LossChart(TimeChart):
     title = "Loss plot"
     detailed = counts_tokens = True
+    headlined = False  # under a headline that tells of failures and how to start, it says less
 
     def _heights(self, losses: Any) -> Any:
         return log10(losses) if self.data.view.log else losses
@@ -189,7 +190,7 @@ class LossChart(TimeChart):
         low, high = self._loss_range([*others, *(line.losses for line in self._behind)])
         if data.view.log:
             low, high = map(math.log10, (max(low, high / 1e9), high))
-        title = "loss (lower is better)" if data.view.plain else "loss, in nats"
+        title = "loss (lower is better)" if data.view.plain or self.headlined else "loss, in nats"
         self.y_axis = Axis(title, low, high, data.view.log, about=_LOSS)
         self.peaks = []  # off the scale
         for line in self._behind:
@@ -276,7 +277,8 @@ class LossChart(TimeChart):
             ]
             canvas.place(textbook.LABEL, places, None, BOLD, True)
         if self.detailed:
-            self._name_failures(canvas)
+            if not self.headlined:
+                self._name_failures(canvas)
             self._name_peak(canvas)
             self.name_changes(canvas)
         if not self.detailed and data.step:
@@ -284,7 +286,7 @@ class LossChart(TimeChart):
             canvas.place(
                 f"step {step:,}", [(frame.right() + 0.8 * self.em, frame.center().y(), (0, 0.5))]
             )
-        if self.detailed and not data.step:
+        if self.detailed and not (data.step or self.headlined):
             self.paint_hint(canvas, data.idle_hint)
         self._name_baselines(canvas)  # last, so that it can keep clear of every label
 
@@ -341,6 +343,8 @@ class LossChart(TimeChart):
         baselines = self._baselines()
         for y, runs in baselines.items() if self.detailed else ():
             names = _baseline_names(runs, alone=len(baselines) == 1)
+            if self.headlined and len(baselines) == 1:
+                names = ["only guessing", "guessing"]
             if box := self._name_baseline(canvas, y, names):
                 self.add_tooltip(
                     box, [*_baseline_lines(runs), "A run must get below it to do better."]
