@@ -16,7 +16,8 @@ PRETRAINED_STEPS = 8  # the wait for a pretrained model, whose runs are short
 SPIKE = 1.25  # × the first loss
 FAR_ABOVE = 2.0  # × the first loss
 FAR_STEPS = 2 * MEAN_STEPS  # one spike lifts the running mean for only MEAN_STEPS steps
-HOPELESS = 1e4  # × the first loss: a running mean this high is not waited for
+HOPELESS = 1e4  # × the first loss
+HOPELESS_STEPS = 5  # the wait for such losses, which a short run can afford
 BLOWN_UP = 100  # × the baseline: no such loss is merely slow, wherever it began
 STANDARD_ERRORS = 10  # between the luckiest running mean of a long run and the unluckiest
 NOISE_STEPS = 100  # over which the noise of the loss is measured
@@ -112,7 +113,8 @@ class TransformerJudge(Judge):
         self._gain = BestGain(least_fall=self._margin + self._luck)
         self._first_loss = math.nan
         self._has_learned = self._has_spiked = False
-        self._stuck_steps = self._far_steps = self._bad_steps = self._last_stuck = 0
+        self._stuck_steps = self._far_steps = self._last_stuck = 0
+        self._bad_steps = self._hopeless_steps = 0
 
     def observe(self, step: int, loss: float, batch_baseline: float, dependence: float) -> None:
         """`batch_baseline` is the baseline on this very batch, which cancels the batch's luck."""
@@ -132,6 +134,8 @@ class TransformerJudge(Judge):
 
         far = self.mean_loss > FAR_ABOVE * self._first_loss
         self._far_steps = self._far_steps + 1 if far else 0
+        hopeless = loss > HOPELESS * max(self._first_loss, 1)
+        self._hopeless_steps = self._hopeless_steps + 1 if hopeless else 0
         stuck = self._is_stuck(excess, learning, dependence)
         self._stuck_steps = self._stuck_steps + 1 if stuck else 0
         waited_enough = self._stuck_steps >= self._patience
@@ -146,7 +150,7 @@ class TransformerJudge(Judge):
             and step - self._last_stuck < MEAN_STEPS
         )
 
-        if self._far_steps >= FAR_STEPS or self.mean_loss > HOPELESS * max(self._first_loss, 1):
+        if self._far_steps >= FAR_STEPS or self._hopeless_steps >= HOPELESS_STEPS:
             self.verdict, self.failed_at = Verdict.DIVERGED, step + 1 - self._far_steps
         elif waited_enough and (self._has_fallen or at_baseline):
             if self.verdict is not Verdict.COLLAPSED:

@@ -243,7 +243,7 @@ def _diverged(history: History, baseline: float, step: int) -> str:
     if not math.isfinite(history.loss[step]):
         return f"The numbers overflowed at {since}: the loss is {loss}. Stopped."
     first = format_loss(history.loss[0])
-    moved = "shot" if history.mean_loss[step] > HOPELESS * history.loss[0] else "stayed"
+    moved = "shot" if history.loss[step] > HOPELESS * history.loss[0] else "stayed"
     return f"From {since} the loss {moved} far above its first value, {first}. Stopped at {loss}."
 
 

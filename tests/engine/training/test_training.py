@@ -54,7 +54,7 @@ def test_verdict_rules():
     assert judged((70, 3.0, 0.001)) == ([slow, collapsed], collapsed, 1)
     assert judged((70, 3.0, 0.001), (30, 2.0, 0.5))[1:] == (learning, None)  # it may recover
     assert judged((50, 1.0, 0.7), (1, 1e9, 0.1), (60, 1.0, 0.7)) == (
-        [slow, learning],
+        [slow, learning, Verdict.DAMAGED],  # only while the spike is in the mean
         learning,
         None,
     )

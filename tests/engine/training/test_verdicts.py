@@ -130,9 +130,9 @@ def test_noise_about_a_small_gain_is_no_damage(kind, tokens, noise, level):
 
 
 def test_a_huge_loss_is_never_slow_however_short_the_run():
-    assert ending(START, (1, 7e7, 0.5)) == ("diverged", 1)
-    assert ending(START, (1, 79_000.0, 0.5)) == ("damaged", 1)
-    assert ending(START, (1, 81_000.0, 0.5)) == ("diverged", 1)
+    assert ending(START, (1, 7e7, 0.5)) == ending(START, (4, 7e7, 0.5)) == ("damaged", 1)
+    assert ending(START, (5, 39_000.0, 0.5)) == ("damaged", 1)
+    assert ending(START, (5, 41_000.0, 0.5)) == ("diverged", 1)
     assert ending((1, 7e7, 0.5)) == ending((1, 301.0, 0.5)) == ("damaged", 0)
     assert ending((1, 299.0, 0.5)) == ("slow", None)
 

@@ -21,7 +21,7 @@ def test_a_cards_sign_verdict_and_loss_follow_the_cursor(qapp, cursor, repeats):
             history.add(
                 StepRecord("pre", step, 7.77, 0.01, mean, Verdict(name), failed_at, 0.5, None)
             )
-    (card,) = cards(data.looking(step=None if cursor is None else cursor + 1), Theme())
+    (card,) = cards(data.looking(cursor=cursor), Theme())
     name, mean = COURSE[-1 if cursor is None else cursor]
     assert f": {VERDICT_SIGNS[Verdict(name)]} {name}" in card.heading
     if name != "collapsed":  # which is "stuck at the baseline", with no number

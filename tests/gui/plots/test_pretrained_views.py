@@ -49,10 +49,10 @@ def said(name, data):
         return words_of(figure)
 
 
-def test_a_short_run_is_labelled_with_its_last_loss_and_no_path(pair):
+def test_a_short_run_is_labelled_with_its_mean_loss_and_no_path(pair):
     words = said("loss", pair)
     for run in pair.runs():
-        assert f"{run.tag} {run.history.loss[-1]:.2f}" in words
+        assert f"{run.tag} {run.history.mean_loss[-1]:.2f}" in words
         assert f"Loss {run.history.mean_loss[-1]:.2f}" in explain(run.history, run.baseline)
     assert "The pretrained weights of old and new" in words
     assert not any(word in words for word in ("private", "letter", "initial weights"))
