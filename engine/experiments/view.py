@@ -30,9 +30,7 @@ VIEWS = {
     "tokens": ViewKind(
         "Train", "Tokens", "2", Work.RACE, "tokens", "What each run predicts and writes."
     ),
-    "lab": ViewKind(
-        "Train", "Loss and signal", "", Work.RACE, "lab", "The Lab's picture."
-    ),
+    "lab": ViewKind("Train", "Loss and signal", "", Work.RACE, "lab", "The Lab's picture."),
     "blocks": ViewKind("Blocks", "Blocks", "3", Work.NONE, "blocks", "Where the norms stand."),
     "signal": ViewKind(
         "Inside", "Signal", "4", Work.RACE, "signal", "How much of the input is left."

@@ -11,9 +11,10 @@ from normlab.engine.training.history import History
 from normlab.engine.training.verdicts import MEAN_STEPS, Verdict
 from normlab.engine.wording.names import PLAIN_NAMES
 
-_SETTLING_STEPS = MEAN_STEPS  # A verdict that lasts less long does not reach the headline.
+_SETTLING_STEPS = MEAN_STEPS  # the wait before it says that a run learns, or does not come back
 _OPENING_STEPS = 100  # So early, it is no news that one run starts to learn before another.
 _TURNED_DOWN = 0.7  # × the highest rate so far
+_RUN_WITH = "the run with"
 _MOST_NAMED = 2  # More runs in one state are counted.
 
 
@@ -67,9 +68,9 @@ def standing(history: History, step: int | None = None) -> Standing:
     past = history.until(history.clamp(step) + 1)
     if past.verdict() is Verdict.DIVERGED:
         return Standing.DIVERGED
-    learning = _settled(past, Verdict.LEARNING)
-    damaged = _settled(past, Verdict.DAMAGED)
-    collapsed = past.judged(Verdict.COLLAPSED)  # The judge has waited already.
+    # Bad news is told at once, as the curve shows it. Good news must last, so nothing flickers.
+    damaged, collapsed = past.judged(Verdict.DAMAGED), past.judged(Verdict.COLLAPSED)
+    learning = _steadily_learning(past)
     learned_at, broken = _last(learning), damaged | collapsed
     if not broken.any():
         return Standing.LEARNING if learning.any() else Standing.STARTING
@@ -84,9 +85,9 @@ def standing(history: History, step: int | None = None) -> Standing:
     return Standing.COLLAPSED if _last(collapsed) > _last(damaged) else Standing.DAMAGED
 
 
-def _settled(history: History, verdict: Verdict) -> Array:
-    """Mark the steps at which the verdict had lasted, or was the run's last word."""
-    judged = history.judged(verdict)
+def _steadily_learning(history: History) -> Array:
+    """Mark the steps at which it had been learning for a while, or ended so."""
+    judged = history.judged(Verdict.LEARNING)
     wait = min(_SETTLING_STEPS, 1 + history.plan.settings.steps // 10)
     steps = np.arange(len(judged))
     last_other = np.maximum.accumulate(np.where(judged, -1, steps))
@@ -153,12 +154,13 @@ def _outcome(standings: Mapping[str, Standing]) -> str:
 
 
 def _listed(names: Sequence[str]) -> str:
-    return " and ".join(names)
+    """Said bare, "no norm has diverged" would mean the opposite."""
+    return " and ".join(f"{_RUN_WITH} {name}" if name.startswith("no ") else name for name in names)
 
 
 def _sentence(text: str, plans: Sequence[RunPlan]) -> str:
     """A placement's name takes a capital. A name that the user gave stays as it was typed."""
     placements = (plan.settings.placement for plan in plans)
-    if text.startswith(tuple(PLAIN_NAMES.get(each, each) for each in placements)):
+    if text.startswith((_RUN_WITH, *(PLAIN_NAMES.get(each, each) for each in placements))):
         text = text[0].upper() + text[1:]
     return f"{text}."

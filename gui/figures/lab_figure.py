@@ -10,7 +10,7 @@ from normlab.gui.plots.rate import RateChart
 from normlab.gui.plots.signal_rows import SignalRowsChart
 
 _CUE = "Press Play."
-_FANS_SHARE = 0.37  # of the width
+_FANS_SHARE = 0.39  # of the width
 
 
 class LabLossChart(LossChart):

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
 from PySide6.QtCore import QRectF
 
 from normlab.engine.training import textbook
@@ -14,7 +15,7 @@ from normlab.gui.plot_data import ShownRun
 from normlab.gui.plots.chart import Chart
 from normlab.gui.plots.signal_shapes import (
     paint_arrow,
-    paint_fan,
+    paint_plain_fan,
     percentage,
     signal_left_words,
 )
@@ -52,13 +53,8 @@ class SignalRowsChart(Chart):
     title = "What still tells the tokens apart"
 
     def prepare(self) -> None:
-        em, theme, cursor = self.em, self.theme, self.data.view.cursor
-        # The rows stand as the curves do, with the worst run on top, and seldom trade places.
-        ranks = list(Standing)
-        runs = sorted(
-            self.data.runs(),
-            key=lambda run: (ranks.index(standing(run.history, cursor)), -run.number),
-        )
+        em, theme = self.em, self.theme
+        runs = sorted(self.data.runs(), key=self._rank)
         self._heading = wrapped(theme, self.title, self.width(), _HEADING)
         top = LINE * theme.px(_HEADING.scale) * len(self._heading) + 0.4 * em
         self._bottom = self.height() - (_FREE_FOOT + LINE + 0.3) * em
@@ -74,6 +70,16 @@ class SignalRowsChart(Chart):
             for n, run in enumerate(runs)
         ]
 
+    def _rank(self, run: ShownRun) -> tuple[int, float, int]:
+        """The rows stand as the curves do, with the worst on top.
+
+        Losses cross often, so they count only once the runs have ended.
+        """
+        history, data = run.history, self.data
+        ended = data.race.finished and data.step == data.race.step
+        loss = float(np.nan_to_num(history.mean_loss[-1])) if ended else 0
+        return list(Standing).index(standing(history, data.view.cursor)), -loss, -run.number
+
     def _row(self, run: ShownRun, style: Style, box: QRectF) -> Row:
         em = self.em
         beside = 0 if self._tall else text_width(self.theme, "<0.001% left", BOLD) + 0.5 * em
@@ -81,7 +87,7 @@ class SignalRowsChart(Chart):
         most = min(8, int(width / (_LEAST_PITCH * em)))
         blocks = evenly_spaced_blocks(run.history.plan.settings.depth, most)
         pitch = width / len(blocks)
-        radius = max(1, min(0.54 * pitch, box.height() - under - 0.5 * em, _LARGEST_RADIUS * em))
+        radius = max(1, min(0.52 * pitch, box.height() - under - 0.5 * em, _LARGEST_RADIUS * em))
         floor = box.center().y() + (radius - under) / 2 + 0.1 * em
         places = {block: (index + 0.5) * pitch for index, block in enumerate(blocks)}
         return Row(run, style, box, floor, width, radius, places)
@@ -111,7 +117,7 @@ class SignalRowsChart(Chart):
                 canvas.dot(x, row.floor, row.style.colour)
                 continue
             signal = float(signals[block])
-            paint_fan(canvas, (x, row.floor), row.radius, signal, row.style.colour)
+            paint_plain_fan(canvas, (x, row.floor), row.radius, signal, row.style.colour)
             self.add_tooltip(
                 QRectF(x - row.radius, row.floor - row.radius, 2 * row.radius, row.radius),
                 [f"{tag}, after block {block}", f"signal {percentage(signal)}", _MEANING],

@@ -53,6 +53,13 @@ def paint_fan(canvas: Canvas, base: Point, radius: float, signal: float, colour:
     _stamp_opening(canvas, _fan, base, radius, signal, colour)
 
 
+def paint_plain_fan(
+    canvas: Canvas, base: Point, radius: float, signal: float, colour: QColor
+) -> None:
+    """It has few rays and no dots at any size, so that fans can stand close together."""
+    _stamp_opening(canvas, _plain_fan, base, radius, signal, colour)
+
+
 def _stamp_opening(
     canvas: Canvas,
     shape: Callable[[Canvas, float, float, int], None],
@@ -76,7 +83,14 @@ def _wedge(canvas: Canvas, radius: float, half: float, rgb: int) -> None:
 
 
 def _fan(canvas: Canvas, radius: float, half: float, rgb: int) -> None:
-    colour, large = QColor.fromRgb(rgb), radius > 2.2 * canvas.em
+    _rays(canvas, radius, half, QColor.fromRgb(rgb), large=radius > 2.2 * canvas.em)
+
+
+def _plain_fan(canvas: Canvas, radius: float, half: float, rgb: int) -> None:
+    _rays(canvas, radius, half, QColor.fromRgb(rgb), large=False)
+
+
+def _rays(canvas: Canvas, radius: float, half: float, colour: QColor, large: bool) -> None:
     side = 3 if large else 2
     tips = [tip(_ORIGIN, radius, half * ray / side) for ray in range(-side, side + 1)]
     _wedge(canvas, radius, half, canvas.theme.faded(colour, 0.2).rgb())

@@ -76,7 +76,10 @@ def test_the_cursor_sees_nothing_of_what_came_later():
 
 def test_a_wavering_verdict_does_not_make_it_flicker():
     wavering = [("slow", 40), ("learning", 260), *[("damaged", 7), ("learning", 3)] * 20]
-    assert [words for words, _ in told(pair(WELL, wavering))][1:] == [RISING + "Both are learning."]
+    assert told(pair(WELL, wavering))[-1] == (
+        RISING + "Post-norm is damaged; pre-norm is learning.",
+        200,
+    )
 
 
 def test_a_run_that_diverges_changes_it_once():
@@ -84,8 +87,8 @@ def test_a_run_that_diverges_changes_it_once():
 
 
 def test_the_last_word_is_the_final_verdict_and_the_rate_rises_no_more():
-    runs = pair([("learning", 600)], [("learning", 597), ("damaged", 3)])
-    assert headline(runs) == "The rate has risen. Post-norm is damaged; pre-norm is learning."
+    runs = pair([("learning", 600)], [("learning", 500), ("damaged", 97), ("learning", 3)])
+    assert headline(runs) == "The rate has risen. Post-norm has come back; pre-norm is learning."
 
 
 @pytest.mark.parametrize(
@@ -123,6 +126,7 @@ def test_a_broken_run_is_given_time_to_come_back():
     ("runs", "words"),
     [
         ({"nGPT <b>": LOST}, "nGPT <b> has collapsed."),
+        ({"no norm": LOST}, "The run with no norm has collapsed."),
         ({"a": LOST, "b": WELL, "c": LOST}, "a and c have collapsed; b has not."),
         (dict.fromkeys("abcdefgh", WELL), "All 8 runs are learning."),
         (dict.fromkeys("abcdefg", WELL) | {"h": LOST}, "h has collapsed; 7 runs have not."),

@@ -83,6 +83,12 @@ def test_a_failed_run_is_named_only_at_its_curve_and_its_row_stands_on_top(shown
     assert ("diverged" in words_of(fans), words_of(fans).count("left")) == (True, 1)
 
 
+def test_at_the_end_the_rows_stand_in_the_order_of_the_curves(shown):
+    data = trained(steps=10, run=[{"lr": rate} for rate in (1e-2, 1e-5, 3e-2)], lr_end=None)
+    losses = [row.run.history.mean_loss[-1] for row in shown(data).charts[2].rows]
+    assert losses == sorted(losses, reverse=True)
+
+
 @pytest.mark.parametrize(
     "values",
     [
