@@ -1,6 +1,7 @@
 """Data stands where its axes say. These tests read the pixels, and the numbers beside the axes."""
 
 import math
+import re
 import shutil
 import subprocess
 from contextlib import contextmanager
@@ -50,7 +51,7 @@ class Picture:
         """List the numbers written beside an axis, each with its pixel along that axis."""
         chart, found = self.figure.charts[chart], []
         for text, box, _ in chart.written:
-            if text[0].isdigit() and " " not in text:
+            if re.fullmatch(r"\d[\d.,e-]*", text):
                 value, centre = float(text.replace(",", "")), box.center()
                 if side == "y" and box.right() < chart.frame.left():
                     found.append((value, chart.y() + centre.y()))
