@@ -12,7 +12,7 @@ from normlab.engine.training.verdicts import MEAN_STEPS, Verdict
 from normlab.engine.wording.names import PLAIN_NAMES
 
 _SETTLING_STEPS = MEAN_STEPS  # the wait before it says that a run learns, or does not come back
-_OPENING_STEPS = 100  # So early, it is no news that one run starts to learn before another.
+_OPENING_STEPS = 200  # So early, it is no news that one run starts to learn before another.
 _TURNED_DOWN = 0.7  # × the highest rate so far
 _RUN_WITH = "the run with"
 _MOST_NAMED = 2  # More runs in one state are counted.
