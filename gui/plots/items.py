@@ -12,9 +12,9 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPaintEngine, QPainter, QPainterPath, QPen, QTransform
 
 from normlab.engine.model.buffers import Array
+from normlab.engine.training.verdicts import MEAN_STEPS
 from normlab.gui.look.theme import Style, Theme
 
-_SAFE_STRIDE = 6  # A running mean has no feature that this many steps can hide.
 _LONGEST_PATH = 500  # points
 
 
@@ -69,7 +69,10 @@ class Curve(pg.PlotDataItem):
     def show_series(self, series: Series, limits: Array, clip: bool) -> None:
         """Huge and infinite values stop at `limits`, where drawing is still exact."""
         x, y, style, stride = series.x, np.clip(series.y, *limits), series.style, series.stride
-        sampled = series.averaged and stride <= _SAFE_STRIDE
+        # Extremes would make stairs of a slope. A spike lifts a running mean for MEAN_STEPS steps,
+        # so samples that far apart still show it.
+        if sampled := series.averaged and stride <= 2 * MEAN_STEPS:
+            stride = min(stride, MEAN_STEPS)
         if stride > (1 if sampled else 2) and len(x) > 2 * stride:
             # pyqtgraph loses a bin that holds a NaN, and a last bin that is not full.
             known = ~np.isnan(y)

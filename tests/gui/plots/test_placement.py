@@ -270,6 +270,15 @@ def test_downsampling_keeps_a_one_step_spike_and_the_last_step(length, where, la
     assert np.isnan(last) or (steps[-1], kept[-1]) == (length - 1, min(last, 99))
 
 
+@pytest.mark.parametrize("stride", [7, 20, 39, 41, 300])
+def test_downsampling_keeps_a_spike_in_a_running_mean(stride):
+    curve, style, x = Curve(Theme()), Theme().styles(tiny().plans)[0], np.arange(3000.0)
+    for spike in range(1000, 1040):
+        y = 1.0 + ((x >= spike) & (x < spike + 20))
+        curve.show_series(Series(x, y, style, False, stride, True), np.array([-9, 9]), False)
+        assert curve.points()[1].max() == 2
+
+
 def test_a_spike_in_a_long_run_is_on_the_screen():
     losses = np.where(np.arange(6000) == 4321, 3.5, 1.0)
     with pictured("loss", drawn([losses], steps=6000), "screen") as picture:
