@@ -14,8 +14,8 @@ from normlab.engine.wording.headline import headline
 STEPS_IN_15_SECONDS = 600
 
 
-def trained(seed):
-    return run(load_experiment(LAB, overrides={"seed": seed}), diagnostics=True).histories
+def trained(**settings):
+    return run(load_experiment(LAB, overrides=settings), diagnostics=True).histories
 
 
 def keeps_its_promise(pre, post):
@@ -29,7 +29,7 @@ def keeps_its_promise(pre, post):
 
 
 def test_one_press_shows_the_collapse_and_the_headline_tells_it():
-    pre, post = trained(seed=0)
+    pre, post = trained()
     assert len(post) <= STEPS_IN_15_SECONDS
     assert keeps_its_promise(pre, post)
     assert post.signals()[-1] < pre.signals()[-1]
@@ -42,7 +42,7 @@ def test_one_press_shows_the_collapse_and_the_headline_tells_it():
 
 @pytest.mark.rehearsal
 def test_it_does_so_on_other_seeds():
-    assert sum(keeps_its_promise(*trained(seed)) for seed in range(1, 7)) >= 5
+    assert sum(keeps_its_promise(*trained(seed=seed)) for seed in range(1, 7)) >= 5
 
 
 def test_it_is_built_in_and_opens_in_its_view():
