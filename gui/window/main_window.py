@@ -186,7 +186,7 @@ class MainWindow(Guarded, QMainWindow):
         self.commands.refresh(self.presenter.active)  # A key may come before the next frame.
         self.setProperty("presenting", self.presenter.active)
         self._make_room_for_console()
-        name = document.experiment.title or "Untitled"
+        name = document.experiment.title or ("Lab" if self.workspace.in_lab else "Untitled")
         if document.own_file:
             name = document.own_file.name
         self.setWindowTitle(f"{name.replace('[*]', '[*][*]')}[*] – NormLab")

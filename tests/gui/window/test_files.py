@@ -117,7 +117,7 @@ DAMAGED = {
 def test_damaged_settings_never_block_a_launch(launch, damage):
     settings_path().parent.mkdir()
     settings_path().write_bytes(damage)
-    assert launch().document.experiment.title == "Lab"
+    assert launch().workspace.in_lab
 
 
 def test_format_1_settings_and_results_open(launch):
