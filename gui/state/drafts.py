@@ -3,6 +3,7 @@
 import json
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,6 +39,7 @@ class Draft(NamedTuple):
     title: str = ""
     time: float = 0
     attached: bool = False  # it comes back with its lesson, without being asked for
+    owner: str = ""  # the name of the lock of the window that wrote it
 
     @property
     def file(self) -> Path | None:
@@ -80,7 +82,7 @@ def _is_locked(name: str) -> bool:
 
 
 def _is_open_here(name: str) -> bool:
-    """Whether a window on this computer has the draft open.
+    """Whether a window on this computer holds this lock.
 
     Nobody can tell whether a window on another computer still runs.
     """
@@ -110,7 +112,8 @@ def _read_draft(path: Path) -> Draft | None:
         texts = [str(stored[key]) for key in ("experiment", "path", "lesson", "digest", "title")]
         written = float(stored["time"])
         time.localtime(written)  # The menu must be able to show it.
-        return Draft._make((path.stem, *texts, written, stored.get("attached") is True))
+        owner = Path(str(stored.get("owner") or path.stem)).name
+        return Draft._make((path.stem, *texts, written, stored.get("attached") is True, owner))
     return None
 
 
@@ -124,8 +127,9 @@ def _newest_first(drafts: list[Draft]) -> list[Draft]:
 
 def recoverable() -> list[Draft]:
     """The drafts on disk that no window has, the newest first."""
-    drafts = [_read_draft(path) for path in _draft_files() if not _is_open_here(path.stem)]
-    return _newest_first([draft for draft in drafts if draft])
+    drafts = filter(None, map(_read_draft, _draft_files()))
+    is_open_here = cache(_is_open_here)
+    return _newest_first([draft for draft in drafts if not is_open_here(draft.owner)])
 
 
 def attached_draft(path: Path) -> Draft | None:
@@ -172,7 +176,8 @@ class DraftKeeper(QObject):
         self.problem = ""  # for as long as some unsaved work is not safely on disk
         self._drafts: dict[str, tuple[object, Draft]] = {}  # each with the state that it holds
         self._unwritten: set[str] = set()
-        self._locks: dict[str, QLockFile] = {}
+        self._owner = f"window-{new_name()}"
+        self._lock = _lock(self._owner)
         self._released = False
         self._soon = QTimer(self, singleShot=True, interval=_WRITE_MILLISECONDS)
         # On Windows, the usual kind of timer waits for as long as the window has other events.
@@ -222,6 +227,7 @@ class DraftKeeper(QObject):
                 copy.experiment.title,
                 time.time(),
                 copy.attached,
+                self._owner,
             )
             self._drafts[copy.name] = state, draft
             self._unwritten.add(copy.name)
@@ -230,9 +236,8 @@ class DraftKeeper(QObject):
     def _write(self, copy: WorkingCopy) -> None:
         draft = self._draft_of(copy)
         make_folder(_file(draft.name).parent)
-        lock = self._locks.setdefault(draft.name, _lock(draft.name))
-        if not lock.isLocked():
-            lock.tryLock(0)  # A drive that has no locks can still hold drafts.
+        if not (self._lock.isLocked() or self._released):
+            self._lock.tryLock(0)  # A drive that has no locks can still hold drafts.
         if draft.name in self._unwritten or not _file(draft.name).is_file():
             write_draft(draft)
             self._unwritten.discard(draft.name)
@@ -241,16 +246,13 @@ class DraftKeeper(QObject):
         with suppress(OSError):  # The next call of `keep` tries again.
             _file(name).unlink(missing_ok=True)
             self._drafts.pop(name, None)
-            if name in self._locks:
-                self._locks.pop(name).unlock()
 
     def release(self) -> None:
         """The window is closing, so leave its drafts for another."""
         self.keep()
         self._released = True
         self._retry.stop()
-        for lock in self._locks.values():
-            lock.unlock()
+        self._lock.unlock()
 
     def recoverable(self) -> list[Draft]:
         """List the work that this window has set aside, and the drafts that no window has."""
@@ -273,7 +275,7 @@ class DraftKeeper(QObject):
         if saved and holds_no_edit(draft):
             edited = saved
         # Another computer may still be writing to a locked draft, so its name is not taken.
-        name = new_name() if _is_locked(draft.name) else draft.name
+        name = new_name() if _is_locked(draft.owner) else draft.name
         document.open(saved, draft.file, edited, draft.digest, name)
         if self.keep() and (name != draft.name or not document.modified):
             self._delete(draft.name)
