@@ -7,7 +7,7 @@ import hashlib
 import os
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -78,7 +78,7 @@ class _Edit(QUndoCommand):
     def __init__(self, document: "Document", after: Experiment, text: str, merging: bool) -> None:
         super().__init__(text)
         self._document = document
-        self._before = document.experiment
+        self.before = document.experiment
         self.after = after
         self._merging = merging
         self._at = time.monotonic()
@@ -101,7 +101,7 @@ class _Edit(QUndoCommand):
         self._document.become(self.after)
 
     def undo(self) -> None:
-        self._document.become(self._before)
+        self._document.become(self.before)
 
 
 class Document(QObject):
@@ -221,7 +221,24 @@ class Document(QObject):
         self._tried = ""
         self._watch()
 
+    def keep_aside(self) -> None:
+        """Keep the unsaved work as it now is among the recoverable, before an edit replaces it."""
+        kept = (copy.experiment for copy in self.copies if copy is not self.current)
+        if self.modified and self.experiment not in kept:
+            copy = self._new_copy(self.current.saved, self.path)
+            copy.experiment, copy.digest = self.experiment, self.current.digest
+            copy.attached = False
+            self.copies.append(copy)
+
     # Editing
+
+    def versions(self) -> Iterator[Experiment]:
+        """The experiment, and then all that Undo would lead to."""
+        yield self.experiment
+        history = self.current.history
+        for index in reversed(range(history.index())):
+            if isinstance(edit := history.command(index), _Edit):
+                yield edit.before
 
     def edit(
         self, change: Callable[[Experiment], Experiment], text: str, merging: bool = False

@@ -95,13 +95,37 @@ class Lecture(QObject):
             return False
         return not same_work(replace(saved, ghosts=now.ghosts), now)
 
+    @property
+    def _reworded(self) -> bool:
+        """Whether a built-in lesson has the user's words, or those of an older release."""
+        saved, now = self._document.saved, self._document.experiment
+        if not (saved and self._document.path) or self._document.own_file:
+            return False
+        return (now.title, now.lesson, now.view) != (saved.title, saved.lesson, saved.view)
+
+    @property
+    def may_reset(self) -> bool:
+        return self.edited or self._reworded
+
     def reset(self) -> None:
-        """Put back the runs that the file has. It can be undone, and the user's own words stay."""
+        """Put back a built-in lesson whole, or the runs of the user's own. It can be undone."""
         self.workspace.drop_what_if()
-        if saved := self._document.saved:
-            self._document.edit(
-                lambda now: replace(saved, title=now.title, lesson=now.lesson),
-                "Resetting the Lesson",
+        document, reworded = self._document, self._reworded
+        if not (saved := document.saved):
+            return
+        if reworded:
+            document.keep_aside()
+        else:
+            saved = replace(
+                saved, title=document.experiment.title, lesson=document.experiment.lesson
+            )
+        document.edit(lambda _: saved, "Resetting the Lesson")
+        if reworded:
+            if self.start:
+                self.show(0, run=False)
+            self.workspace.notice.emit(
+                "The lesson has its own words again. The version that was here is under "
+                "File → Recover Unsaved Work."
             )
 
     # The beat on show

@@ -69,7 +69,7 @@ def _file_menu(parts: Parts) -> list[MenuEntry]:
     def drafts() -> list[Command]:
         commands = []
         for draft in opener.drafts.recoverable():
-            name = draft.file.name if draft.file else draft.title or "Untitled"
+            name = Path(draft.path).name or draft.title or Path(draft.lesson).stem or "Untitled"
             when = time.strftime("%d %b %H:%M", time.localtime(draft.time))
             commands.append(Command("", f"{name}, {when}", "", partial(opener.recover, draft)))
         return commands
@@ -404,7 +404,9 @@ def _lecture_menu(parts: Parts) -> list[MenuEntry]:
             parts.workspace.keep_what_if,
             enabled=lambda: bool(parts.workspace.what_if),
         ),
-        Command("reset", "Reset the Settings", "", lecture.reset, enabled=lambda: lecture.edited),
+        Command(
+            "reset", "Reset the Settings", "", lecture.reset, enabled=lambda: lecture.may_reset
+        ),
         Command(
             "skip",
             "&Skip to the Next Lesson",

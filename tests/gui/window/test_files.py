@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 
 import pytest
 from PySide6.QtCore import QSize, Qt
@@ -239,3 +240,38 @@ def test_a_config_is_named_and_never_becomes_the_text(app, tmp_path, name, text,
     app.window.opener.use_text(path)
     assert f"{name} is a {language} config, not a text" in app.message
     assert app.window.workspace.experiment == before
+
+
+def leave_an_edited_lesson_of_format_1():
+    text = json.loads((FORMAT_1 / "settings-on-a-lesson.json").read_text())["experiment"]
+    leave_format_1_settings(experiment=f"depth = 3\n{text}")
+
+
+def leave_an_edited_lesson_of_format_2():
+    shutil.copytree(FORMAT_2 / "config", settings_path().parent)
+
+
+@pytest.mark.parametrize(
+    "leave", [leave_an_edited_lesson_of_format_1, leave_an_edited_lesson_of_format_2]
+)
+def test_put_back_gives_todays_lesson_whole_and_loses_nothing(launch, leave):
+    leave()
+    app = launch()
+    old, today = app.document.experiment, load_experiment(app.document.path)
+    assert old.lesson != today.lesson
+    app.window.refresh()
+    app.click(app.sidebar.reset)
+    assert (app.document.experiment, app.lecture.on_script) == (today, True)
+    app = launch()
+    assert (app.document.experiment, app.document.modified, app.message) == (today, False, "")
+    app.menu("File", "Recover", old.title)
+    assert app.document.experiment == old
+
+
+def test_old_words_on_todays_runs_can_be_put_back_too(launch):
+    app = launch(built_in_lessons()[1])
+    today = app.document.experiment
+    app.document.edit(lambda now: replace(now, lesson=replace(now.lesson, notes="Old.")), "Words")
+    app.window.refresh()
+    app.click(app.sidebar.reset)
+    assert app.document.experiment == today
