@@ -41,8 +41,10 @@ def launch(application: QApplication, source: str | None, overrides: Mapping[str
             window.startup.restore(overrides)
         sys.excepthook = show_fault
         threading.excepthook = lambda fault: describe(fault.exc_value or RuntimeError())
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
+        signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window.close))
+        for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):  # Each system has two of these.
+            if number := getattr(signal, name, None):
+                signal.signal(number, lambda *_: QTimer.singleShot(0, window.quit_unasked))
         window.show()
         window.refresh()
         return application.exec()

@@ -54,6 +54,7 @@ from normlab.gui.window.typing_guard import TypingGuard
 
 _STOP_SECONDS = 0.5
 _WAITING = "NormLab will quit when the export is done. Quit again to cut it short."
+_UNSAFE = "These edits could not be kept. Save them, or quit again to lose them."
 _DESK_SIZE = QSize(1280, 720)
 
 
@@ -113,7 +114,8 @@ class MainWindow(Guarded, QMainWindow):
         self.toolbar = Toolbar(workspace, self.lecture, self.exporter, self.commands)
         self.addToolBar(self.toolbar)
         self._remarked: list[str] = []
-        self._started = self._quitting = False
+        self._started = False
+        self._warned: tuple[str, list[str]] | None = None  # on quitting, with what was typed
         self._autosave = QTimer(self, singleShot=True, interval=1000)
         self._connect()
         self._restore_layout()
@@ -349,25 +351,31 @@ class MainWindow(Guarded, QMainWindow):
             self.tell("Drop one file at a time, or a folder of lessons.")
 
     def _quit_if_waiting(self) -> None:
-        if self._quitting and not self.exporter.busy:
-            self._quitting = False
-            if self.stage.message.text == _WAITING:  # No failure has been reported since.
-                self.close()
+        if self.stage.message.text == _WAITING and not self.exporter.busy:
+            self.close()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        """Quit, or warn once of an unfinished export or of edits that would be lost."""
-        all_typed_in = self.typing.commit()
-        safe = self.opener.drafts.keep() and all_typed_in
-        if (self.exporter.busy or not safe) and not self._quitting:
-            self._quitting = True
-            self.tell(
-                _WAITING
-                if safe
-                else "These edits could not be kept. Save them, or quit again to lose them."
-            )
+        """Quit, unless work would be lost and this very warning is not on show already."""
+        on_show = self.stage.message.text
+        refused = self.typing.refused_texts()
+        safe = self.opener.drafts.keep() and not refused
+        warning = _WAITING if safe else _UNSAFE
+        heeded = on_show == warning and self._warned == (warning, refused)
+        if (self.exporter.busy or not safe) and not heeded:
+            self._warned = warning, refused
+            self.tell(warning)
             event.ignore()
-            return
-        self._quitting = False
+        else:
+            self._shut_down()
+            event.accept()
+
+    def quit_unasked(self) -> None:
+        """Keep what can be kept, and quit: the system is ending the process."""
+        self.typing.commit()
+        self._shut_down()
+        QApplication.exit()
+
+    def _shut_down(self) -> None:
         self.exporter.cancel()
         self.workspace.downloads.cancel()
         self.presenter.leave()
@@ -379,4 +387,3 @@ class MainWindow(Guarded, QMainWindow):
         threads.stop_all(0)
         self.workspace.pool.close()
         threads.stop_all(_STOP_SECONDS)
-        event.accept()

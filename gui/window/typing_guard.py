@@ -18,7 +18,11 @@ class TypingGuard(QObject):
 
         If some is refused, say so and return False.
         """
-        return not self._refused("Correct it first.")
+        return not self.refused_texts()
+
+    def refused_texts(self) -> list[str]:
+        """Take in what is being typed, and list what is refused."""
+        return [box.typed for box in self._refused("Correct it first.")]
 
     def _refused(self, advice: str) -> list[Field | TextBox]:
         causes: list[str] = []

@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import subprocess
+import sys
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -13,6 +15,7 @@ from normlab.engine.formats.experiment_file import parse_experiment
 from normlab.engine.formats.sources import load_experiment
 from normlab.gui.desktop.folders import config_folder
 from normlab.gui.state import document
+from normlab.gui.state.drafts import recoverable
 from normlab.gui.state.preferences import Preferences, settings_path
 from normlab.gui.window import exporter
 from tests.helpers import TINY_TOML, tiny
@@ -222,7 +225,7 @@ def test_a_draft_locked_by_another_computer_is_recovered(app, launch, lock):
     app.type("seed", "7")
     app.close()
     (path,) = draft_files()
-    path.with_suffix(".lock").write_text(lock)
+    (path.parent / f"{json.loads(path.read_text())['owner']}.lock").write_text(lock)
     app = launch()
     assert (app.document.experiment, drafted()) == (tiny(seed=7), [tiny(seed=7)])
     assert draft_files() != [path]  # The other computer may yet write to that one.
@@ -354,3 +357,50 @@ def test_the_ten_most_recent_files_are_remembered_once_each(tmp_path):
         preferences.remember(tmp_path / str(number))
     numbers = [int(os.path.basename(name)) for name in preferences.recent]
     assert numbers == [5, 11, 10, 9, 8, 7, 6, 4, 3, 2]
+
+
+def test_every_refused_entry_gets_its_own_warning_on_quitting(app):
+    for refused in ("999", "998"):
+        start_typing(app, "depth", refused)
+        assert (app.window.close(), "quit again" in app.message) == (False, True)
+        app.type("depth", "3")
+    field = start_typing(app, "depth", "999")
+    assert not app.window.close()
+    QTest.keyClicks(field, "9")
+    assert not app.window.close()
+    assert app.window.close()
+
+
+def test_a_window_holds_one_lock_however_much_is_unsaved(app):
+    for seed in "123":
+        app.type("seed", seed)
+        app.press("Ctrl+N")
+    app.opener.drafts.keep()
+    assert (len(draft_files()), len(list(config_folder().glob("drafts/*.lock")))) == (3, 1)
+    assert recoverable() == []
+    app.close()
+    assert (len(recoverable()), list(config_folder().glob("drafts/*.lock"))) == (3, [])
+
+
+EDIT_AND_SIGNAL = """
+import os, signal, sys
+from PySide6.QtCore import QTimer
+from normlab import main
+from normlab.gui.state import steering
+from normlab.gui.window.main_window import MainWindow
+
+def edit_and_signal(window):
+    steering.set_setting(window.workspace, "seed", 7)
+    os.kill(os.getpid(), getattr(signal, sys.argv[2]))
+
+show = MainWindow.show
+MainWindow.show = lambda self: (show(self), QTimer.singleShot(0, lambda: edit_and_signal(self)))
+main.main([sys.argv[1]])
+"""
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such signal")
+def test_closing_the_terminal_keeps_the_last_edit(lessons):
+    command = [sys.executable, "-c", EDIT_AND_SIGNAL, lessons / "1.toml", "SIGHUP"]
+    assert subprocess.run(command, timeout=60).returncode == 0
+    assert drafted() == [tiny(seed=7)]
