@@ -1,16 +1,20 @@
 """The form's choice of a pretrained model, and the edits that must make way for one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
+from typing import Any
 
 from PySide6.QtWidgets import QFileDialog
 
 from normlab.engine.base.errors import InputError
-from normlab.engine.experiments.experiment import Experiment
+from normlab.engine.experiments.experiment import MAX_RUNS, Experiment
 from normlab.engine.pretrained.releases import RELEASES
+from normlab.engine.settings.table import PRETRAINED_DEFAULTS, SETTINGS, SHAPE_KEYS
 from normlab.engine.wording.names import plain_value
 from normlab.gui.panels.fields import Choices
 
+_BROUGHT = (*SHAPE_KEYS, *PRETRAINED_DEFAULTS, "model")  # A model replaces these settings.
 _FOLDER, _MIXED = "a folder…", "differs by run"
 
 
@@ -21,14 +25,49 @@ def _held_by_runs(experiment: Experiment) -> Experiment:
     return experiment.with_settings({"pretrained": None})
 
 
-def with_model(experiment: Experiment, source: str | None, run: int | None) -> Experiment:
-    """Choose a model for one run or for all. With no source they start from random weights."""
-    if source:
-        return experiment.with_pretrained(source, run)
+def _uses_a_model(experiment: Experiment) -> bool:
+    return any(plan.settings.pretrained for plan in experiment.plans)
+
+
+def _with_brought(values: Mapping[str, Any], source: Mapping[str, Any]) -> dict[str, Any]:
+    """Take from `source` the settings that a model brings, and the rest from `values`."""
+    merged = {key: (source if key in _BROUGHT else values).get(key) for key in SETTINGS}
+    return {key: value for key, value in merged.items() if value is not None}
+
+
+def _as_before(now: Experiment, freed: Collection[int], before: Experiment) -> Experiment:
+    """Bring back the runs and settings that made way for a model. `freed` are its runs' ids."""
+    shared = _with_brought(now.shared, before.shared)
+    earlier = {run.id: run for run in before.runs}
+    if not any(run.id in earlier for run in now.runs):  # Its one run had replaced them all.
+        return replace(now, shared=shared, runs=(*before.runs, *now.runs[1:])[:MAX_RUNS])
+    runs = []
+    for run in now.runs:
+        own = run.overrides
+        if run.id in freed and run.id in earlier:
+            own = _with_brought(own, earlier[run.id].overrides)
+        elif run.id in earlier:  # It was given its own copy of what had been shared.
+            copies = {key for key in _BROUGHT if own.get(key) == shared.get(key)}
+            copies -= earlier[run.id].overrides.keys()
+            own = {key: value for key, value in own.items() if key not in copies}
+        runs.append(replace(run, overrides=own))
+    return replace(now, shared=shared, runs=tuple(runs))
+
+
+def without_model(
+    experiment: Experiment, run: int | None, versions: Iterable[Experiment]
+) -> Experiment:
+    """Start one run or all from random weights. `versions` are earlier ones, the newest first."""
+    chosen = range(len(experiment.runs)) if run is None else [run]
+    freed = {
+        experiment.runs[each].id for each in chosen if experiment.plans[each].settings.pretrained
+    }
     experiment = _held_by_runs(experiment)
-    runs = range(len(experiment.runs)) if run is None else [run]
-    for each in runs:
+    for each in chosen:
         experiment = experiment.with_settings({"pretrained": None}, each)
+    before = next((each for each in versions if not _uses_a_model(each)), None)
+    if before and not _uses_a_model(experiment):
+        return _as_before(experiment, freed, before)
     return experiment
 
 
@@ -37,7 +76,7 @@ def with_run_added(experiment: Experiment, key: str, value: str) -> Experiment:
     experiment = _held_by_runs(experiment)
     if key != "pretrained":
         return experiment.with_new_run(**{key: value})
-    if any(plan.settings.pretrained for plan in experiment.plans):
+    if _uses_a_model(experiment):
         with suppress(InputError):
             return experiment.with_new_run(pretrained=value)
     return experiment.with_new_run().with_pretrained(value, len(experiment.runs))

@@ -27,7 +27,7 @@ from normlab.engine.training import textbook
 from normlab.engine.wording.names import plain_name, plain_value
 from normlab.engine.wording.option_help import option_help
 from normlab.gui.panels.fields import Choices, Field, RateSlider
-from normlab.gui.panels.pretrained_choice import PretrainedChoice, with_model, with_run_added
+from normlab.gui.panels.pretrained_choice import PretrainedChoice, with_run_added, without_model
 from normlab.gui.panels.run_list import RunList
 from normlab.gui.panels.values_in_use import (
     is_part_way,
@@ -219,15 +219,18 @@ class SettingsForm(QWidget):
         workspace = self._workspace
         run = self._runs.run
         self._shown = None
-        count = len(workspace.experiment.runs)
-        workspace.edit(
-            lambda experiment: with_model(experiment, source, run), "Change of Pretrained Model"
-        )
-        if len(workspace.experiment.runs) < count:
-            workspace.notice.emit(
-                f"The model takes the place of all {count} runs. Add puts another beside it, and "
-                "Undo brings them back."
-            )
+        document, text = workspace.document, "Change of Pretrained Model"
+        if not source:
+            workspace.edit(lambda now: without_model(now, run, document.versions()), text)
+        else:
+            replaces_all = run is None and "pretrained" not in workspace.experiment.shared
+            if replaces_all and not workspace.presenting:
+                document.keep_aside()  # Undo does not outlast the window.
+            if workspace.edit(lambda now: now.with_pretrained(source, run), text) and replaces_all:
+                workspace.notice.emit(
+                    "The model takes the place of these runs, with its own size, rate and steps. "
+                    "Choosing none brings them back."
+                )
         self.refresh()
 
     def _toggle_placement(self, placement: str) -> None:

@@ -62,6 +62,10 @@ def _read_texts(experiment: Experiment) -> Generator[None, None, None]:
             yield
 
 
+def _pretrained_models(race: RaceResult) -> set[str]:
+    return {plan.settings.pretrained for plan in race.experiment.plans if plan.settings.pretrained}
+
+
 def _continuing(old: RaceResult, new: RaceResult, steps: int) -> RaceResult:
     """Give the new runs copies of the old ones' first steps, and the answers about those."""
     if not steps:
@@ -177,6 +181,9 @@ class Playback(QObject):
         # In a run of edits, such as a drag, the ghosts stay those from before the first.
         earlier = old.earlier if self.owed else self._as_ghosts(old, new, min(shown, old.step))
         self._begin_epoch(replace(new, earlier=earlier))
+        if _pretrained_models(new) != _pretrained_models(old):
+            return  # Another model is another experiment, and waits for Play.
+        shown = min(shown, new.experiment.steps)
         self.owed = shown if shown > new.step else 0
         if was_playing and self.seconds_owed <= COSTLY_SECONDS:
             self.play(hurry, until)
