@@ -8,7 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from huggingface_hub import constants
 
-from normlab.engine.pretrained.releases import CONFIG, RELEASES, WEIGHTS, File
+from normlab.engine.pretrained.folder import CONFIG, WEIGHTS
+from normlab.engine.pretrained.releases import RELEASES, File
 from tests.checkpoints import write_checkpoint
 
 PART = 1000  # the bytes of weights that a stalling or dropping server sends

@@ -1,18 +1,18 @@
 """What a pretrained model brings with it, from its config.json."""
 
-import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from normlab.engine.base.errors import InputError, located, shown
-from normlab.engine.base.files import MEGABYTE, read_bytes
 from normlab.engine.base.values import Number, Text, squeeze
 from normlab.engine.model.architectures import ARCHITECTURES
 from normlab.engine.model.norms import EPS
-from normlab.engine.pretrained.releases import CONFIG, RELEASES, file_of
+from normlab.engine.pretrained.folder import CONFIG, config_file, read_json
+from normlab.engine.pretrained.releases import RELEASES, folder_of, version_of
+from normlab.engine.pretrained.tensors import Tensors
 
 _ARCHITECTURES = {"openai-gpt": "gpt1", "gpt2": "gpt2"}  # by model_type
 # Hugging Face's GPT-1 means the tanh form by "gelu", but its GPT-2 means the exact one.
@@ -23,10 +23,22 @@ _ACTIVATIONS = {
 }
 _ASSUMED = {
     "layer_norm_epsilon": EPS,
-    "tie_word_embeddings": True,
+    "is_causal": True,
     "scale_attn_weights": True,
     "scale_attn_by_inverse_layer_idx": False,
     "add_cross_attention": False,
+}
+_UNSUPPORTED = {
+    "auto_map": "runs no code that comes with a model",
+    "pruned_heads": "needs the same heads in every block",
+    "quantization_config": "reads no quantized weights",
+    "transformers_weights": "reads only model.safetensors or its shards",
+}
+_ALIASES = {  # In transformers each of these wins over the usual name.
+    "n_embd": "hidden_size",
+    "n_head": "num_attention_heads",
+    "n_layer": "num_hidden_layers",
+    "n_positions": "max_position_embeddings",
 }
 _NAMES = {"openaigpt": "gpt1"} | {
     squeeze(spelling): name
@@ -36,10 +48,13 @@ _NAMES = {"openaigpt": "gpt1"} | {
 
 
 class ModelSource(Text):
-    """A release's name in any usual spelling, or else a folder's path."""
+    """A release's name in any usual spelling, or else a folder's path. A `Path` is a folder."""
 
     def parse(self, key: str, raw: object) -> str:
-        text = super().parse(key, os.fspath(raw) if isinstance(raw, os.PathLike) else raw)
+        if isinstance(raw, os.PathLike):  # Path("./gpt2") has lost its dot.
+            path = os.fspath(raw)
+            raw = path if os.path.isabs(path) or path.startswith(("~", ".")) else f"./{path}"
+        text = super().parse(key, raw)
         if not text:
             raise InputError(f"{key} must be {self.describe()}, not empty")
         is_path = text.startswith((".", "/", "~"))
@@ -58,8 +73,7 @@ class Config(NamedTuple):
 def config_of(source: str) -> Config:
     if source in RELEASES:
         return _parse(RELEASES[source].config)
-    path = file_of(source, CONFIG)
-    return _read(path, path.stat().st_mtime_ns)
+    return _read(source, version_of(source))
 
 
 def is_absent(source: str) -> bool:
@@ -70,18 +84,22 @@ def is_absent(source: str) -> bool:
 
 
 @lru_cache(maxsize=16)
-def _read(path: Path, modified: int) -> Config:
-    data = read_bytes(path, MEGABYTE)
-    with located(f"{path.parent.name}/{CONFIG}"):
-        try:
-            config = json.loads(data)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"it is damaged ({error})") from error
-        return _parse(config if isinstance(config, dict) else {})
+def _read(source: str, version: str) -> Config:
+    folder = folder_of(source)
+    entries = read_json(config_file(folder))
+    with located(f"{folder.name}/{CONFIG}"):
+        config = _parse(entries)
+    # As in transformers, a head that differs from the embedding wins over what the config says.
+    with suppress(InputError):  # Training will say what is wrong with the weights.
+        if config.settings["tie"] and Tensors(source).has_own_head(config.settings["architecture"]):
+            return config._replace(settings={**config.settings, "tie": False})
+    return config
 
 
 def _parse(config: Mapping[str, Any]) -> Config:
     def count(key: str, most: int) -> int:
+        if _ALIASES.get(key) in config:
+            key = _ALIASES[key]
         if key not in config:
             raise InputError(f"it lacks {key}")
         return int(Number(1, most, whole=True).parse(key, config[key]))
@@ -95,16 +113,21 @@ def _parse(config: Mapping[str, Any]) -> Config:
     for key, assumed in _ASSUMED.items():
         if config.get(key, assumed) != assumed:
             raise InputError(f"its {key} is {shown(config[key])}, but NormLab's is {assumed}")
+    for key, reason in _UNSUPPORTED.items():
+        if config.get(key):
+            raise InputError(f"it has {key}, but NormLab {reason}")
     key, usual = ("afn", "gelu") if architecture == "gpt1" else ("activation_function", "gelu_new")
     if not (activation := _ACTIVATIONS[architecture].get(str(config.get(key, usual)))):
         raise InputError(f"its {key} is {shown(config[key])}, which NormLab does not have")
+    has_hidden = architecture == "gpt2" and config.get("n_inner")  # GPT-1 has no such entry.
     settings = {
         **ARCHITECTURES[architecture],
         "architecture": architecture,
         "activation": activation,
+        "tie": bool(config.get("tie_word_embeddings", True)),
         "depth": count("n_layer", 128),
         "width": count("n_embd", 8192),
         "heads": count("n_head", 1024),
-        "hidden": count("n_inner", 32_768) if config.get("n_inner") else None,
+        "hidden": count("n_inner", 32_768) if has_hidden else None,
     }
     return Config(settings, count("vocab_size", 1_000_000), count("n_positions", 1_000_000))

@@ -3,14 +3,16 @@
 import hashlib
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from normlab.engine.base.errors import InputError
+from normlab.engine.base.files import write_atomically
+from normlab.engine.pretrained.folder import CONFIG, TOKENIZER, WEIGHTS, fingerprint
 
 HUB = "huggingface.co"
-CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.json", "model.safetensors"
 
 
 class File(NamedTuple):
@@ -89,6 +91,18 @@ def place_of(name: str, file: str) -> Path:
     return model_folder(name) / "snapshots" / RELEASES[name].revision / file
 
 
+def protect_from_pruning() -> None:
+    """`hf cache prune` deletes each revision that no ref names, so ours get a ref of their own."""
+    for name, release in RELEASES.items():
+        ref, revision = model_folder(name) / "refs" / "normlab", release.revision.encode()
+        with suppress(OSError, InputError):  # Nothing can prune a cache that is read-only.
+            # A ref to a revision that is not there would make the cache count as corrupt.
+            is_there = place_of(name, WEIGHTS).parent.is_dir()
+            if is_there and not (ref.is_file() and ref.read_bytes() == revision):
+                ref.parent.mkdir(exist_ok=True)
+                write_atomically(ref, revision)
+
+
 def cached_file(name: str, file: str) -> Path | None:
     """Where the cache holds that file of a release, if it does."""
     return path if os.path.isfile(path := place_of(name, file)) else None
@@ -128,30 +142,27 @@ def is_intact(name: str, file: str) -> bool:
         return False
 
 
-def file_of(source: str, file: str) -> Path:
-    """One file of a model. `source` is a release's name, or a folder."""
-    if source not in RELEASES:
-        return _file_in(Path(source), file)
-    path, label = cached_file(source, file), RELEASES[source].label
-    if path is None or cached_file(source, WEIGHTS) is None:
-        raise not_downloaded([source])
-    if not is_intact(source, file):
-        raise NotDownloaded(f"{label}'s {file} is damaged; `normlab download {source}` mends it")
+def file_of(name: str, file: str) -> Path:
+    """One file of a release, checked against its hash."""
+    protect_from_pruning()
+    path, label = cached_file(name, file), RELEASES[name].label
+    if path is None or cached_file(name, WEIGHTS) is None:
+        raise not_downloaded([name])
+    if not is_intact(name, file):
+        raise NotDownloaded(f"{label}'s {file} is damaged; `normlab download {name}` mends it")
     return path
 
 
-def _file_in(folder: Path, file: str) -> Path:
-    if not folder.is_dir():
+def folder_of(source: str) -> Path:
+    """The folder that a source names, if it is no release."""
+    if not os.path.isdir(folder := Path(source)):
         raise InputError(
             f"pretrained must be {', '.join(RELEASES)} or a model's folder, and there is no "
             f'folder "{folder.name}" in {folder.parent}'
         )
-    if (folder / file).is_file():
-        return folder / file
-    advice = {
-        CONFIG: "give the folder that `save_pretrained` wrote",
-        TOKENIZER: "save the tokenizer there too, with `tokenizer.save_pretrained`",
-        WEIGHTS: "NormLab reads one safetensors file, and never a pickle such as "
-        "pytorch_model.bin, so save the model again with `save_pretrained`",
-    }
-    raise InputError(f'the folder "{folder.name}" has no {file}; {advice[file]}')
+    return folder
+
+
+def version_of(source: str) -> str:
+    """A release never changes, but a folder's files may be saved again."""
+    return source if source in RELEASES else f"{source} {fingerprint(folder_of(source))}"

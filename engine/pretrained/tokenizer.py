@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 
 from normlab.engine.base.errors import InputError
 from normlab.engine.model.buffers import Array
 from normlab.engine.pretrained.config import config_of
-from normlab.engine.pretrained.releases import CONFIG, TOKENIZER, file_of
+from normlab.engine.pretrained.folder import CONFIG, TOKENIZER
+from normlab.engine.pretrained.releases import RELEASES, file_of, version_of
+from normlab.engine.pretrained.tokenizer_files import read_tokenizer
 
 _PIECE = 200_000  # characters cut at a time, which bounds memory
 _BETWEEN_WORDS = re.compile(r"(?<=\S)\s")  # no token spans this place
@@ -18,17 +19,16 @@ _END_OF_WORD = "</w>"  # GPT-1's mark, where GPT-2 begins the next word with a s
 
 
 class Tokenizer:
-    def __init__(self, path: Path, vocabulary: int) -> None:
-        import tokenizers
-
-        try:
-            self._own = tokenizers.Tokenizer.from_file(str(path))
-        except Exception as error:  # it raises nothing more particular
-            raise InputError(f"{path} is damaged ({error})") from error
+    def __init__(self, source: str) -> None:
+        vocabulary = config_of(source).vocabulary
+        self._own = read_tokenizer(source)
         self._own.no_truncation()
         self._own.no_padding()
         if (size := self._own.get_vocab_size()) > vocabulary:
-            raise InputError(f"{path} has {size:,} tokens, but its {CONFIG} only {vocabulary:,}")
+            raise InputError(
+                f"the tokenizer of {source} has {size:,} tokens, but its {CONFIG} only "
+                f"{vocabulary:,}"
+            )
         self.symbols = tuple(map(self._symbol, range(vocabulary)))  # each token as it is written
 
     def _symbol(self, token: int) -> str:
@@ -58,10 +58,11 @@ def _pieces(text: str) -> Iterator[str]:
 
 
 @lru_cache(maxsize=4)
-def _loaded(path: Path, modified: int, vocabulary: int) -> Tokenizer:
-    return Tokenizer(path, vocabulary)
+def _loaded(source: str, version: str) -> Tokenizer:
+    return Tokenizer(source)
 
 
 def tokenizer_of(source: str) -> Tokenizer:
-    vocabulary, path = config_of(source).vocabulary, file_of(source, TOKENIZER)
-    return _loaded(path, path.stat().st_mtime_ns, vocabulary)
+    if source in RELEASES:
+        file_of(source, TOKENIZER)  # It may have been deleted or damaged since it was loaded.
+    return _loaded(source, version_of(source))

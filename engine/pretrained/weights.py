@@ -1,38 +1,42 @@
-"""Reading a GPT-1 or GPT-2 safetensors file into a model's weights."""
+"""Reading the tensors of a GPT-1 or GPT-2 into a model's weights."""
 
+import re
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from normlab.engine.base.errors import InputError
+from normlab.engine.base.errors import InputError, shown
 from normlab.engine.model.buffers import Array
 from normlab.engine.model.design import Design
 from normlab.engine.model.pieces import slices
-from normlab.engine.model.placements import has_final_norm
 from normlab.engine.model.weights import Weights
-from normlab.engine.pretrained.releases import CONFIG, WEIGHTS, file_of
+from normlab.engine.pretrained.config import config_of
+from normlab.engine.pretrained.folder import CONFIG
+from normlab.engine.pretrained.tensors import EMBEDDINGS, HEAD, Tensors
 
 _MAPS = {"attn.c_proj": "attn.o", "mlp.c_fc": "mlp.up", "mlp.c_proj": "mlp.down"}
-_FLOATS = ("F16", "F32", "F64")
+# Masks, and the heads that stand beside a language model's own. Its predictions use none.
+_UNUSED = re.compile(r"h\.\d+\.attn\.(masked_)?bias|position_ids|(multiple_choice|v)_head\..*")
 _STRIP = 64
 
 
 def load_weights(weights: Weights, design: Design, source: str) -> None:
-    from safetensors import SafetensorError
-
-    path = file_of(source, WEIGHTS)
-    try:
-        for name, array in _renamed(_Tensors(path), design):
-            if array.shape != weights[name].shape:
-                raise InputError(
-                    f"{path} does not fit its {CONFIG}: {name} has the shape {array.shape}, "
-                    f"not {weights[name].shape}"
-                )
-            _copy(array, weights[name].value)
-    except (SafetensorError, OSError) as error:
-        raise InputError(f"{path} is damaged ({error})") from error
+    tensors, fixed = Tensors(source), config_of(source).settings
+    if any(getattr(design, key) != fixed[key] for key in ("depth", "heads", "activation", "tie")):
+        raise InputError(f"the model in {source} has changed; open the experiment again")
+    misfit = f"{tensors.origin} does not fit its {CONFIG}"
+    for name, array in _renamed(tensors, design, fixed["architecture"]):
+        if array.shape != weights[name].shape:
+            raise InputError(
+                f"{misfit}: {name} has the shape {array.shape}, not {weights[name].shape}"
+            )
+        _copy(array, weights[name].value)
+    # A head that is still unread is a copy of the embedding.
+    if left := sorted(name for name in tensors.unread - {HEAD} if not _UNUSED.fullmatch(name)):
+        raise InputError(
+            f"{misfit}: a language model of that shape has no place for {shown(left[0])}. To do "
+            "without it, load the model with `AutoModelForCausalLM`, and save it again"
+        )
 
 
 def _copy(array: Array, target: Array) -> None:
@@ -44,39 +48,21 @@ def _copy(array: Array, target: Array) -> None:
         target[:, columns] = array[:, columns]
 
 
-class _Tensors:
-    """A file's tensors by name, with or without the prefix that `save_pretrained` adds."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        with self._open() as file:
-            names = file.keys()
-        self._names = {name.removeprefix("transformer."): name for name in names}
-
-    def _open(self) -> Any:
-        from safetensors import safe_open
-
-        return safe_open(self._path, "numpy")
-
-    def __getitem__(self, name: str) -> Array:
-        if name not in self._names:
-            raise InputError(f"{self._path} has no weight {name}")
-        with self._open() as file:  # for each tensor, so that the pages read are let go at once
-            if (kind := file.get_slice(self._names[name]).get_dtype()) not in _FLOATS:
-                raise InputError(f"{self._path} holds {kind} numbers; save it as float32")
-            return np.asarray(file.get_tensor(self._names[name]))
-
-
-def _renamed(tensors: _Tensors, design: Design) -> Iterator[tuple[str, Array]]:
+def _renamed(tensors: Tensors, design: Design, architecture: str) -> Iterator[tuple[str, Array]]:
     """Each weight under our name. The file's matrices are (inputs, outputs)."""
 
     def norm(theirs: str, ours: str) -> Iterator[tuple[str, Array]]:
         yield f"{ours}.gain", tensors[f"{theirs}.weight"]
         yield f"{ours}.bias", tensors[f"{theirs}.bias"]
 
-    pre_norm = has_final_norm(design.wirings)
+    pre_norm = architecture == "gpt2"
     socket = "norm_in" if pre_norm else "norm_out"
-    yield "embed", tensors["wte.weight" if pre_norm else "tokens_embed.weight"]
+    embedding = EMBEDDINGS[architecture]
+    if design.tie and embedding not in tensors and HEAD in tensors:
+        embedding = HEAD  # `save_model` keeps a shared matrix under this one of its names.
+    yield "embed", tensors[embedding]
+    if not design.tie:
+        yield "head", tensors[HEAD]
     positions = tensors["wpe.weight" if pre_norm else "positions_embed.weight"]
     yield "position", positions[: design.context]
     for index in range(design.depth):

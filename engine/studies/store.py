@@ -11,8 +11,8 @@ import numpy as np
 
 from normlab.engine.base.errors import InputError
 from normlab.engine.base.files import make_folder, write_atomically
-from normlab.engine.pretrained.releases import TOKENIZER, WEIGHTS, file_of
-from normlab.engine.settings.table import Settings, is_path
+from normlab.engine.pretrained.releases import version_of
+from normlab.engine.settings.table import Settings
 from normlab.engine.studies.cell import CellResult
 from normlab.engine.text.corpus import load_corpus
 
@@ -30,14 +30,6 @@ def engine_version() -> str:
     return _digest([np.__version__, *(path.read_text(encoding="utf-8") for path in sources)])
 
 
-def _weights_version(settings: Settings) -> str:
-    """A release never changes, but a folder's files may be saved again."""
-    source = settings.pretrained or ""
-    if not is_path("pretrained", settings.pretrained):
-        return source
-    return f"{source} {[file_of(source, file).stat().st_mtime_ns for file in (WEIGHTS, TOKENIZER)]}"
-
-
 class CellStore:
     def __init__(self, folder: Path, max_bytes: int | None = None) -> None:
         self.folder, self._max_bytes, self._full = folder, max_bytes, False
@@ -45,7 +37,8 @@ class CellStore:
 
     def _key(self, settings: Settings) -> str:
         text = "" if settings.scripted else load_corpus(settings).sha256  # by content, not by path
-        named = {"text": text, "text_sha256": "", "pretrained": _weights_version(settings)}
+        model = version_of(settings.pretrained) if settings.pretrained else ""
+        named = {"text": text, "text_sha256": "", "pretrained": model}
         return _digest([vars(settings) | named, engine_version()])[:32]
 
     def get(self, settings: Settings) -> CellResult | None:

@@ -21,9 +21,9 @@ from normlab.engine.base.files import (
 )
 from normlab.engine.base.streams import Stream
 from normlab.engine.model.buffers import Array
-from normlab.engine.pretrained.releases import TOKENIZER, file_of
+from normlab.engine.pretrained.releases import version_of
 from normlab.engine.pretrained.tokenizer import Tokenizer, tokenizer_of
-from normlab.engine.settings.table import BUILT_IN_TEXT, Settings, is_path
+from normlab.engine.settings.table import BUILT_IN_TEXT, Settings
 from normlab.engine.text.stories import write_stories
 
 MAX_TEXT_BYTES = 100 * MEGABYTE
@@ -156,7 +156,7 @@ class _Version(NamedTuple):
     modified: int
     size: int
     pretrained: str | None
-    tokenizer_modified: int
+    pretrained_version: str
     as_released: bool = False  # It is read as earlier releases read it, to repeat a stored run.
 
 
@@ -170,9 +170,7 @@ def _stories() -> Corpus:
 
 def _version(settings: Settings) -> _Version:
     path, source = Path(settings.text), settings.pretrained
-    changed = 0
-    if source and is_path("pretrained", source):
-        changed = file_of(source, TOKENIZER).stat().st_mtime_ns
+    changed = version_of(source) if source else ""
     if settings.text == BUILT_IN_TEXT:
         return _Version(settings.text, None, 0, 0, source, changed)
     try:

@@ -5,7 +5,8 @@ from pypdf import PdfReader
 
 from normlab import main
 from normlab.engine.pretrained.download import files_to_fetch
-from normlab.engine.pretrained.releases import RELEASES, WEIGHTS, is_downloaded, place_of
+from normlab.engine.pretrained.folder import WEIGHTS
+from normlab.engine.pretrained.releases import RELEASES, is_downloaded, place_of
 from normlab.gui.terminal import download
 from tests.helpers import TINY_TOML
 from tests.hub import PART, damage

@@ -10,7 +10,8 @@ import tempfile
 from pathlib import Path
 
 from normlab.engine import build_experiment
-from normlab.engine.pretrained.releases import CONFIG, RELEASES, file_of
+from normlab.engine.pretrained.folder import CONFIG
+from normlab.engine.pretrained.releases import RELEASES, file_of
 from normlab.engine.text.corpus import Batches, load_corpus
 from tests.checkpoints import write_checkpoint
 

@@ -15,7 +15,8 @@ from normlab.engine.pretrained.download import (
     download,
     files_to_fetch,
 )
-from normlab.engine.pretrained.releases import RELEASES, WEIGHTS, cache_root, place_of
+from normlab.engine.pretrained.folder import WEIGHTS
+from normlab.engine.pretrained.releases import RELEASES, cache_root, place_of
 from tests.hub import PART, damage
 
 

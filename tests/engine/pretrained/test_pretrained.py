@@ -116,7 +116,7 @@ def without(name):
     [
         ({"model_type": "bert"}, 'its model_type is "bert"'),
         ({"activation_function": "gelu"}, 'its activation_function is "gelu"'),
-        ({"tie_word_embeddings": False}, "its tie_word_embeddings is False"),
+        ({"tie_word_embeddings": False}, "has no weight lm_head.weight"),
         ({"n_embd": 32}, "does not fit its config.json: embed"),
         ({"n_layer": 3}, "has no weight h.2"),
         ({"vocab_size": 9}, "tokens, but its config.json only 9"),
