@@ -13,7 +13,7 @@ try:
     import signal
     import threading
     from collections.abc import Iterator, Sequence
-    from contextlib import contextmanager
+    from contextlib import contextmanager, suppress
     from dataclasses import replace
     from importlib.machinery import ModuleSpec
     from importlib.util import module_from_spec
@@ -38,6 +38,12 @@ COMMANDS = {
 }
 _SOURCE = "an experiment file, lab, a lesson's id, or a PNG that NormLab exported"
 _BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+_ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+
+class Terminated(KeyboardInterrupt):
+    """A signal, whose number it holds, ends the command as tidily as Ctrl+C does."""
 
 
 def build_parser(command: str | None) -> argparse.ArgumentParser:
@@ -249,29 +255,47 @@ def is_importing(frame: FrameType | None) -> bool:
     return False
 
 
+def is_terminating() -> bool:
+    error = sys.exception()
+    while error and not isinstance(error, Terminated):
+        error = error.__context__
+    return error is not None
+
+
 @contextmanager
-def imports_uninterrupted() -> Iterator[None]:
-    """An interrupted import can fail in any way, or crash, so Ctrl+C comes again a moment later."""
+def signals_as_exceptions() -> Iterator[None]:
+    """An interrupted import can fail in any way, or crash, so its signal comes again soon."""
     retries: list[threading.Timer] = []
 
-    def interrupt(number: int, frame: FrameType | None) -> None:
-        if not is_importing(frame):
-            raise KeyboardInterrupt
-        retry = threading.Timer(0.02, signal.raise_signal, [number])
-        retries.append(retry)
+    def repeat(number: int, seconds: float) -> None:
+        retries.append(retry := threading.Timer(seconds, signal.raise_signal, [number]))
         retry.start()
 
-    usual = signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    if not usual or threading.current_thread() is not threading.main_thread():
-        yield  # a program that calls `main` keeps its own arrangements
-        return
-    signal.signal(signal.SIGINT, interrupt)
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        if is_importing(frame):
+            repeat(number, 0.02)
+        elif number == signal.SIGINT:
+            raise KeyboardInterrupt
+        else:
+            repeat(number, 1)  # Qt's callbacks and finalisers can swallow an exception.
+            if not is_terminating():  # A second signal must not cut the tidying short.
+                raise Terminated(number)
+
+    # A program that calls `main` keeps its own arrangements, and so does nohup.
+    usual = {signal.SIGINT: signal.default_int_handler} | dict.fromkeys(
+        _ENDING_SIGNALS, signal.SIG_DFL
+    )
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    taken = [each for each in usual if on_main_thread and signal.getsignal(each) is usual[each]]
+    for number in taken:
+        signal.signal(number, interrupt)
     try:
         yield
     finally:
         for retry in retries:
             retry.cancel()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        for number in taken:
+            signal.signal(number, usual[number])
 
 
 def run_command(argv: Sequence[str] | None) -> int:
@@ -305,8 +329,12 @@ def run_command(argv: Sequence[str] | None) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        with imports_uninterrupted():
+        with signals_as_exceptions():
             return run_command(argv)
+    except Terminated as ending:
+        with suppress(OSError):  # After SIGHUP there may be no terminal.
+            print("\nnormlab: terminated", file=sys.stderr)
+        return 128 + int(ending.args[0])
     except KeyboardInterrupt:
         print("\nnormlab: interrupted", file=sys.stderr)
         return INTERRUPTED

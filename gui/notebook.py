@@ -18,7 +18,7 @@ from normlab.engine.studies.probe import as_probed, probe
 from normlab.engine.studies.result import SweepResult
 from normlab.engine.training.calls import check_prompt
 from normlab.engine.training.questions import answer_at_once, question_of
-from normlab.gui.desktop.system import start_qt
+from normlab.gui.desktop.system import borrowed_qt, check_linux
 from normlab.gui.plot_data import PlotData, ProbeResult, RaceResult
 
 Source = RunResult | SweepResult | Experiment
@@ -45,7 +45,7 @@ class Figure:
             raise InputError(f"a figure's name must end in one of {endings}: {shown(path.name)}")
         make_folder(path.parent)
         check_replaceable(path)
-        with Pool(1) as pool:
+        with borrowed_qt(), Pool(1) as pool:
             run_here(write_figure(self._name, self._data, self._export, path, pool))
 
     def _repr_png_(self) -> bytes:
@@ -69,7 +69,7 @@ def figure(result: Source, view: str | None = None, **keys: Any) -> Figure:
         )
     experiment = result if isinstance(result, Experiment) else result.experiment
     view = keys.pop("show", None) or view or _usual_view(result, experiment.view)
-    _start_drawing()
+    check_linux(window=False)
     from normlab.gui.figures.catalogue import FIGURES
 
     names = {name: name for name in FIGURES} | {show: kind.figure for show, kind in VIEWS.items()}
@@ -86,19 +86,6 @@ def figure(result: Source, view: str | None = None, **keys: Any) -> Figure:
         export = replace(export, title=None)
     export = replace(export, cursor=looking.cursor is not None, **_parsed(keys, _EXPORT_KEYS))
     return Figure(name, _plot_data(result, experiment, looking), export)
-
-
-def _start_drawing() -> None:
-    """A window that the notebook opens later, in another process, must still get the display."""
-    platform = os.environ.get("QT_QPA_PLATFORM")
-    try:
-        application = start_qt(window=False)
-    finally:
-        os.environ.pop("QT_QPA_PLATFORM", None)
-        if platform is not None:
-            os.environ["QT_QPA_PLATFORM"] = platform
-    if not application.thread().isCurrentThread():
-        raise InputError("Qt draws on one thread only: make every figure on the main thread")
 
 
 def _usual_view(result: Source, own: View) -> str:

@@ -26,9 +26,9 @@ def private_home(tmp_path_factory, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def small_computer(request, monkeypatch):
-    """The memory limit is its least, 4 GB, whatever the computer has."""
+    """The memory limit is 4 GB, whatever the computer has."""
     if not request.node.get_closest_marker("released_models"):
-        monkeypatch.setattr(costs, "total_memory", lambda: 0)
+        monkeypatch.setattr(costs, "total_memory", lambda: 6 * costs.GIGABYTE)
 
 
 @pytest.fixture(autouse=True)

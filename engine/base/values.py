@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Protocol
 
 from normlab.engine.base.errors import InputError, shown
@@ -27,6 +28,7 @@ class Kind(Protocol):
         """The allowed values, in words."""
 
 
+@lru_cache(maxsize=4096)
 def squeeze(word: str) -> str:
     """A name without its case, width and punctuation, so that "Pre-LN" meets "preln"."""
     return re.sub(r"[\s_\-‐-―]", "", unicodedata.normalize("NFKC", word)).casefold()
@@ -187,18 +189,20 @@ class Codec:
 
 @dataclass(frozen=True)
 class Several:
-    """A list without repeats. One bare value, or values typed in one string, count as a list."""
+    """A list. One bare value, or values typed in one string, count as a list."""
 
     item: Kind
     at_least_one: bool = False
     order: tuple[str, ...] = ()  # to sort it by
+    keeps_repeats: bool = False  # Otherwise a value counts once, as on an axis.
 
     def parse(self, key: str, raw: object) -> tuple[Any, ...]:
         if isinstance(raw, str):
             items: Any = self._split(raw)
         else:
             items = raw if hasattr(raw, "__iter__") and not isinstance(raw, Mapping) else [raw]
-        values = tuple(dict.fromkeys(self.item.parse(key, item) for item in items))
+        parsed = [self.item.parse(key, item) for item in items]
+        values = tuple(parsed if self.keeps_repeats else dict.fromkeys(parsed))
         if self.at_least_one and not values:
             raise InputError(f"{key} is an empty list; give it values or leave it out")
         return tuple(sorted(values, key=self.order.index)) if self.order else values

@@ -23,6 +23,7 @@ _STEP = Number(0, MAX_STEPS, whole=True)
 _SETTINGS: dict[str, Kind] = {key: setting.kind for key, setting in SETTINGS.items()}
 _CHANGE = {"step": _STEP, **{key: _SETTINGS[key] for key in LIVE_KEYS}}
 PROSE = Text(2000, one_line=False)
+_LINES = Several(Text(200), keeps_repeats=True)
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ VIEW: dict[str, Kind] = {
 }
 LESSON: dict[str, Kind] = {
     "question": Text(1000, one_line=False),
-    "choices": Several(Text(200)),
+    "choices": _LINES,
     "answer": Choice(tuple(ascii_uppercase)),
     "explanation": PROSE,
     "notes": PROSE,
@@ -83,7 +84,7 @@ LESSON: dict[str, Kind] = {
 BEAT: dict[str, Kind] = {
     "says": PROSE,
     "detail": Text(300),
-    "points": Several(Text(200)),
+    "points": _LINES,
     "cover": Switch(),
     "paragraph": PROSE,
     "notes": PROSE,

@@ -18,14 +18,16 @@ from normlab.engine.settings.table import Settings
 from normlab.engine.text.corpus import load_corpus
 
 GIGABYTE = 10**9
-LEAST_LIMIT = 4 * GIGABYTE
+_WANTED_BYTES = 4 * GIGABYTE  # A small computer gives more than its share, to get near this.
+_PROGRAM_BYTES = 500 * MEGABYTE  # Python, Qt and the window
 _MEMORY_SHARE = 2 / 3  # of the computer's; the system and the window need the rest
 LARGE_BYTES = 100 * MEGABYTE  # of weights. Above it they are never copied
 _RUN_CHECKPOINTS, _ALL_CHECKPOINTS = 32 * MEGABYTE, 128 * MEGABYTE
 
 
 def memory_limit() -> int:
-    return max(LEAST_LIMIT, int(_MEMORY_SHARE * total_memory()))
+    total = total_memory()
+    return max(int(_MEMORY_SHARE * total), min(_WANTED_BYTES, total - _PROGRAM_BYTES))
 
 
 class Footprint(NamedTuple):

@@ -1,8 +1,12 @@
 """What Qt needs from the system, checked first so that a lack gives advice, not an abort."""
 
 import ctypes
+import gc
 import os
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from normlab.engine.base.errors import InputError
@@ -43,6 +47,8 @@ def _loads(library: str) -> bool:
 
 
 def check_linux(window: bool) -> None:
+    if not sys.platform.startswith("linux"):
+        return
     needed, platform = dict(_FOR_DRAWING), os.environ.get("QT_QPA_PLATFORM", "")
     if window and (platform == "xcb" or not (platform or os.environ.get("WAYLAND_DISPLAY"))):
         if not os.environ.get("DISPLAY"):
@@ -59,10 +65,10 @@ def check_linux(window: bool) -> None:
 
 def start_qt(window: bool) -> "QApplication":
     """The application object; without `window`, one that needs no display."""
-    if sys.platform.startswith("linux"):
-        check_linux(window)
-        if not window:
-            os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    check_linux(window)
+    arguments = ["NormLab"]
+    if sys.platform.startswith("linux") and not window:
+        arguments += ["-platform", "offscreen"]
     from PySide6.QtCore import QtMsgType, qInstallMessageHandler
     from PySide6.QtGui import QFontDatabase
     from PySide6.QtWidgets import QApplication
@@ -78,7 +84,7 @@ def start_qt(window: bool) -> "QApplication":
             os._exit(2)
 
     qInstallMessageHandler(instead_of_aborting)
-    application = QApplication(["NormLab"])
+    application = QApplication(arguments)
     qInstallMessageHandler(None)
     application.setStyle("Fusion")  # the one style that follows a palette on every system
     if not QFontDatabase.families():
@@ -86,3 +92,26 @@ def start_qt(window: bool) -> "QApplication":
             "there are no fonts to draw text with; install fonts-dejavu-core or any other"
         )
     return application
+
+
+@contextmanager
+def borrowed_qt() -> Iterator[None]:
+    """Draw in someone else's program, and leave it free to open windows of its own.
+
+    A process has one application at a time, and an offscreen one would swallow those windows.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        raise InputError("Qt draws on one thread only: make every figure on the main thread")
+    from PySide6.QtCore import QCoreApplication
+    from PySide6.QtWidgets import QApplication
+
+    running = QCoreApplication.instance()
+    if running and not isinstance(running, QApplication):
+        raise InputError(f"a figure needs a QApplication, not a {type(running).__name__}")
+    application = start_qt(window=False)
+    try:
+        yield
+    finally:
+        if not running and sys.platform.startswith("linux"):
+            gc.collect()  # Qt's objects must go before their application.
+            application.shutdown()

@@ -150,7 +150,10 @@ def run(
     for remark in (*lesson_faults(experiment), *remarks(experiment)):
         note(remark)
     pinned, from_png = data.race.experiment, _is_exported_png(out.source)
-    with results_folder(out.folder, "run", out.source, note) as folder, Pool(out.jobs) as pool:
+    with (
+        results_folder(out.folder, "run", out.source, experiment, note) as folder,
+        Pool(out.jobs) as pool,
+    ):
         for index, plan in enumerate(pinned.entrants if save_state else ()):
             outputs.write_state(folder / f"state-{index}.npz", plan)
         with start_race(pinned, diagnostics, pool) as race:
@@ -189,7 +192,10 @@ def sweep(experiment: Experiment, out: Output, recompute: bool) -> int:
     result.layout.check()  # refuses what is too large before anything is made
     for remark in remarks(experiment, result.layout.grid):
         note(remark)
-    with results_folder(out.folder, "sweep", out.source, note) as folder, Pool(out.jobs) as pool:
+    with (
+        results_folder(out.folder, "sweep", out.source, experiment, note) as folder,
+        Pool(out.jobs) as pool,
+    ):
         store = CellStore(out.folder / "cells")
         with (
             terminal_bar("cells", result.size) as bar,
@@ -228,7 +234,7 @@ def probe_depths(experiment: Experiment, out: Output) -> int:
     result = ProbeResult(experiment.pinned(), len(probe_plans(experiment)))
     for remark in remarks(experiment):
         note(remark)
-    with results_folder(out.folder, "probe", out.source, note) as folder:
+    with results_folder(out.folder, "probe", out.source, experiment, note) as folder:
         result.rows += terminal_bar("models", result.size).over(probe(experiment))
         outputs.write_probe(folder / "probe.csv", result.rows, experiment)
         data = PlotData(experiment, RaceResult.empty(experiment, False), experiment.view, result)

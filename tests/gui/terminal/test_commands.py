@@ -2,12 +2,14 @@ import ctypes
 import hashlib
 import json
 import os
+import signal
 import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file
@@ -18,7 +20,7 @@ from normlab.engine.experiments.view import METRICS
 from normlab.engine.model.transformer import build_model
 from normlab.engine.training.calls import predict
 from normlab.gui.desktop import system
-from tests.helpers import ROOT, TINY_TOML, histories, normlab, read_csv
+from tests.helpers import ROOT, TINY_TOML, command_line, histories, normlab, read_csv, wait_for
 
 NO_DISPLAY = {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"}
 
@@ -86,7 +88,7 @@ def test_the_files_of_a_run_hold_what_python_gives(call, source, tmp_path):
     with safe_open(tmp_path / "weights-1.safetensors", "numpy") as file:
         alphabet, settings = (json.loads(file.metadata()[key]) for key in ("alphabet", "settings"))
     assert (alphabet, settings["seed"], settings["text"]) == (result.alphabet, 1, "mine.txt")
-    assert call("run", source, "--out", tmp_path, "--save")[::2] == (0, "")
+    assert call("run", source, "--out", tmp_path, "--save")[0] == 0
     assert (len([*tmp_path.glob("weights-*")]), len([*tmp_path.glob("state-*")])) == (0, 2)
 
 
@@ -194,10 +196,10 @@ def test_out_replaces_only_a_commands_own_earlier_output(call, source, tmp_path)
     assert [(out / name).read_text() for name in ("earlier/summary.json", "notes.txt")] == [
         "mine"
     ] * 2
-    assert call("run", source, "--out", out)[::2] == (0, "")
-    assert not (out / "diagnostics.csv").exists()
+    assert call("run", source, "--out", out)[0] == 0
+    assert [path.parent.name for path in out.rglob("diagnostics.csv")] == ["earlier-2"]
     assert call("sweep", source, "--out", out, "--set", "model=textbook")[0] == 0
-    assert {path.name for path in (out / "earlier-2").iterdir()} == {
+    assert {path.name for path in (out / "earlier-3").iterdir()} == {
         "steps.csv",
         "summary.json",
         "loss.png",
@@ -381,3 +383,24 @@ def test_run_draws_a_files_view_at_its_step_and_a_pngs_at_the_end(
     if step == 2:
         assert call("run", tmp_path / "a/signal.png", "--out", tmp_path / "b", *options)[0] == 0
         assert "step 2" not in texts[1]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows ends a process without asking")
+@pytest.mark.parametrize(("command", "name"), [("run", "SIGTERM"), ("sweep", "SIGHUP")])
+def test_a_signal_leaves_no_scratch_folder_and_no_worker(command, name, tmp_path):
+    number = getattr(signal, name)
+    words = command_line(command, "lab", "--out", tmp_path, "--jobs", 2, "--set", "steps=100000")
+    with subprocess.Popen(
+        words, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
+    ) as process:
+        try:
+            children = psutil.Process(process.pid).children
+            wait_for(lambda: len(children()) > 1)  # One is multiprocessing's own tracker.
+            workers = [each for each in children() if "tracker" not in str(each.cmdline())]
+            assert list(tmp_path.glob(".normlab-*"))
+            process.send_signal(number)
+            assert process.wait(30) == 128 + number
+        finally:
+            process.kill()
+    assert not list(tmp_path.glob(".normlab-*"))
+    assert not any(worker.is_running() for worker in workers)
