@@ -111,6 +111,25 @@ def share_a_window(app):
     app.until(lambda: not presenter.active, 10)
 
 
+def steer_the_lab(app):
+    """The class sees the lab, while the lecturer takes hold of its rate on the laptop."""
+    presenter = app.window.presenter
+    shell("xdotool key ctrl+1 F5")
+    app.until(lambda: presenter.has_console and app.window.isMaximized(), 10)
+    app.activate()
+    shell("xdotool key space")
+    app.until(lambda: app.data.step > 30)
+    slider = app.window.stage.sliders.rows["lr"].slider
+    assert (slider.screen().name(), presenter.projector.screen().name()) == ("LAPTOP", "PROJ")
+    place = slider.mapToGlobal(slider.rect().center()) * slider.devicePixelRatio()
+    shell(f"xdotool mousemove {place.x() + 60} {place.y()} click 1")
+    app.until(lambda: app.workspace.experiment.plans[0].changes, 10)
+    photograph("lab")
+    assert app.data.view.show == "lab" and not layout_faults(app.slide)
+    shell("xdotool key ctrl+z ctrl+2 Escape")
+    app.until(lambda: not presenter.active and app.window.isActiveWindow(), 10)
+
+
 def present(app):
     presenter, lecture = app.window.presenter, app.lecture
 
@@ -213,6 +232,7 @@ def main():
             start_qt(window=True)
             app = Driver(resolve_source("why-care"))
             try:
+                steer_the_lab(app)
                 present(app)
                 share_a_window(app)
                 app.activate()

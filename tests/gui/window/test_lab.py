@@ -45,12 +45,17 @@ def rates(app):
     return app.data.race.histories[0].lr
 
 
-def test_one_press_collapses_post_norm_and_turning_the_rate_down_does_not_bring_it_back(launch):
+def test_a_first_launch_shows_the_lab_at_rest(launch):
     app = launch()
-    app.window.refresh()
+    assert "Press Play" in words_of(app.slide)
     assert (app.workspace.in_lab, app.playback.started) == (True, False)
     assert app.sidebar.sliders.keys == ["lr", "depth", "warmup"]
     assert not app.window.stage.why.isVisible()
+
+
+@pytest.mark.rehearsal
+def test_one_press_collapses_post_norm_and_turning_the_rate_down_does_not_bring_it_back(launch):
+    app = launch()
     app.playback.set_pace("Flat out")
     app.run()
     pre, post = app.data.race.histories
@@ -121,8 +126,9 @@ def test_a_rate_set_after_the_end_goes_on_and_its_figure_reruns(lab, tmp_path):
     lab.export(tmp_path / "lab.png")
     exported = engine.load_experiment(tmp_path / "lab.png")
     assert exported.view.show == "lab"
+    records = list(engine.train(exported))
     for shown in lab.data.race.histories:
-        again = [r for r in engine.train(exported) if r.run == shown.plan.name]
+        again = [r for r in records if r.run == shown.plan.name]
         assert [record.loss for record in again] == list(shown.loss)
         assert again[-1].verdict is shown.verdict()
 
