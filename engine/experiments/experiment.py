@@ -129,6 +129,14 @@ class Experiment:
         own = _without_conflicts(self.runs[run].overrides, values)
         return Settings.from_values(layered(_updated(self.shared, values), own))
 
+    def at_point(self, values: Mapping[str, Any]) -> "Experiment":
+        """Return the runs as a sweep trains them at these checked values, with no changes."""
+        runs = tuple(
+            replace(run, overrides=_without_conflicts(run.overrides, values), changes=())
+            for run in self.runs
+        )
+        return Experiment(_updated(self.shared, values), runs)
+
     def with_settings(self, values: Mapping[str, object], run: int | None = None) -> "Experiment":
         """Change the shared settings, or one run's own. A value of None removes a setting."""
         own = {} if run is None else self.runs[run].overrides

@@ -12,6 +12,7 @@ from normlab.engine.base.errors import InputError, located, shown
 from normlab.engine.base.files import MEGABYTE, RESOURCES, decode, read_bytes, write_atomically
 from normlab.engine.base.version import VERSION
 from normlab.engine.experiments.experiment import Experiment
+from normlab.engine.formats.limits import MAX_EXPERIMENT_BYTES
 from normlab.engine.formats.png_text import PNG_SIGNATURE, read_recipe
 from normlab.engine.formats.schema import Table
 from normlab.engine.formats.syntax import check_path, decode_toml, parse_toml
@@ -21,8 +22,7 @@ from normlab.engine.settings.configs import config_language, what_to_write
 from normlab.engine.settings.spelling import parse_settings, setting_named
 from normlab.engine.settings.table import PATH_KEYS
 
-MAX_EXPERIMENT_BYTES = 2 * MEGABYTE
-_MAX_FIGURE_BYTES = 200 * MEGABYTE
+_MAX_FIGURE_BYTES = 100 * MEGABYTE  # The largest export has 67 MB of pixels.
 
 
 def find_text(name: str, folders: Sequence[Path]) -> Path:
@@ -152,7 +152,7 @@ def save_experiment(
     """
     from tomlkit.exceptions import TOMLKitError
 
-    from normlab.engine.formats.toml_edit import merge, with_comments_of
+    from normlab.engine.formats.toml_edit import is_quick_to_merge, merge, with_comments_of
 
     path = Path(path)
     folder = Path(os.path.abspath(path)).parent
@@ -171,9 +171,10 @@ def save_experiment(
     with suppress(InputError, TOMLKitError):  # then there is nothing typed to merge into
         old = read_bytes(typed or path, MAX_EXPERIMENT_BYTES)
         old_text, line_end = decode_toml(old, path.name).text, "\r\n" if b"\r" in old else "\n"
-        merged = merge(old_text, _as_explicit_as(old_text, experiment, table, folder))
-        if parse_experiment(merged, [folder]) == parse_experiment(text, [folder]):
-            text = merged
+        if is_quick_to_merge(old_text) and is_quick_to_merge(text):
+            merged = merge(old_text, _as_explicit_as(old_text, experiment, table, folder))
+            if parse_experiment(merged, [folder]) == parse_experiment(text, [folder]):
+                text = merged
     write_atomically(path, with_comments_of(old_text, text).replace("\n", line_end).encode())
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from normlab.engine.base.errors import InputError, located
 from normlab.engine.base.values import Choice, Kind, Number, Several, Span, Switch, Text, squeeze
-from normlab.engine.experiments.experiment import REPEATS
+from normlab.engine.experiments.experiment import MAX_GHOSTS, MAX_RUNS, REPEATS
 from normlab.engine.experiments.grid import AXES
 from normlab.engine.experiments.view import METRICS, PANELS, PIECES, PROBED, VIEWS
 from normlab.engine.settings.spelling import match_keys
@@ -121,6 +121,26 @@ SCHEMA: Schema = {
     "ghost": {"name": NAME, "start": _STEP, "stop": _STEP, **_SETTINGS, "change": _CHANGE},
 }
 LISTED = ("run", "change", "beat", "claim", "ghost")  # written [[like this]]
+MAX_BEATS = 500
+_MOST_ENTRIES = {"beat": MAX_BEATS, "claim": MAX_BEATS, "ghost": MAX_GHOSTS}
+_MOST_KEYS = 500
+
+
+def check_counts(table: object, key: str = "") -> None:
+    """Comes before the entries are read, which takes far longer than counting them."""
+    if isinstance(table, Mapping):
+        if len(table) > _MOST_KEYS:
+            raise InputError(f"a table has at most {_MOST_KEYS} keys, not {len(table):,}")
+        for inner, value in table.items():
+            check_counts(value, squeeze(str(inner)))
+    elif isinstance(table, list | tuple):
+        count = len(table)
+        if key == "run" and count > MAX_RUNS:
+            raise InputError(f"an experiment has 1 to {MAX_RUNS} runs, not {count:,}")
+        if count > (most := _MOST_ENTRIES.get(key, count)):
+            raise InputError(f"an experiment has at most {most} {key}s, not {count:,}")
+        for entry in table if key in LISTED else ():
+            check_counts(entry)
 
 
 def check_format(table: Mapping[str, Any]) -> None:

@@ -15,7 +15,8 @@ from normlab.engine.base.errors import InputError, located, unknown
 from normlab.engine.base.files import RESOURCES, decode, read_bytes
 from normlab.engine.base.values import Several, Text
 from normlab.engine.experiments.experiment import Experiment
-from normlab.engine.formats.experiment_file import MAX_EXPERIMENT_BYTES, read_experiment
+from normlab.engine.formats.experiment_file import read_experiment
+from normlab.engine.formats.limits import MAX_EXPERIMENT_BYTES
 from normlab.engine.formats.schema import TITLE, check_format
 from normlab.engine.formats.syntax import decode_toml, parse_toml
 from normlab.engine.settings.spelling import match_keys
@@ -25,7 +26,8 @@ BUILT_IN_LECTURE = _LECTURES / "1-post-to-pre-norm.toml"
 HOMEWORK = RESOURCES / "homework"  # a lecture of its own, with one file for each exercise
 LAB = "lab"  # the source that the Lab opens
 LAB_FILE = RESOURCES / f"{LAB}.toml"
-_LISTED = Several(Text(4096), at_least_one=True)
+_LISTED = Several(Text(4096), at_least_one=True, keeps_repeats=True)
+MAX_LESSONS = 500
 
 
 def _toml_files(folder: Path) -> list[Path]:
@@ -131,12 +133,14 @@ def lesson_paths(lecture: Path = BUILT_IN_LECTURE) -> list[Path]:
         raise InputError(f"{lecture} holds no lessons (.toml files)")
     listed, paths = _list_in(lecture).get("lessons", []), []
     with located(lecture.name):
-        for name in _LISTED.parse("lessons", listed):
+        if len(names := _LISTED.parse("lessons", listed)) > MAX_LESSONS:
+            raise InputError(f"a lecture lists at most {MAX_LESSONS} lessons, not {len(names):,}")
+        for name in names:
             beside = Path(os.path.abspath(lecture.parent / name.replace("\\", "/")))
             if not (path := beside if beside.is_file() else _built_in(name)):
                 raise unknown("file or lesson", name, _built_in_ids())
             paths.append(path)
-    return list(dict.fromkeys(paths))
+    return paths
 
 
 def lessons_as_taught() -> list[Path]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from normlab.engine.studies.result import Finished, SweepResult, at
 from normlab.engine.training.textbook import model_label
 
 SUMMARY = "summary.json"
+_MAX_SUMMARY_BYTES = 120 * MEGABYTE  # The largest grid takes about 85.
 _COLUMNS = ("verdict", "final_loss", "initial_val_loss", "val_loss", "score", "failed_at")
 
 
@@ -41,7 +42,7 @@ def cell_rows(result: SweepResult, cells: Mapping[Cell, CellResult]) -> Iterator
     """These cells in the grid's order, with the columns of sweep.csv."""
     layout = result.layout
     for cell in sorted(cells):
-        plan = result.experiment.plans[cell.run]
+        plan = layout.named.plans[cell.run]
         settings = layout.settings(cell) if "model" in layout.keys else plan.settings
         row: Row = {"run": plan.name, "lr": cell.lr, "depth": cell.depth, "seed": cell.seed}
         row |= {column: finite_or_none(getattr(cells[cell], column)) for column in _COLUMNS}
@@ -80,11 +81,21 @@ def write_sweep(result: SweepResult, folder: Path) -> None:
     write_json(folder / SUMMARY, summary)
 
 
+def _check_proportions(data: bytes) -> None:
+    """Other JSON can take twenty times its size in memory, so it is refused unparsed."""
+    cells, series = data.count(b'"curve"'), data.count(b'"best_lr"')
+    containers = data.count(b"[") + data.count(b"{")
+    spare = 300_000  # for the experiment's own text, and for UTF-16, in which no cell is counted
+    too_many_values = data.count(b",") > 120 * cells + 60 * series + spare
+    if too_many_values or containers > 4 * cells + 2 * series + spare or cells + series > 400_000:
+        raise ValueError("it has too many values for its cells")
+
+
 def read_sweep(path: Path, text_folders: Sequence[Path] = ()) -> SweepResult:
     """`path` is the summary, the folder that holds it, or the sweep.csv beside it."""
     if path.suffix.lower() != ".json" or path.is_dir():
         path = (path if path.is_dir() else path.parent) / SUMMARY
-    data = read_bytes(path, 500 * MEGABYTE)
+    data = read_bytes(path, _MAX_SUMMARY_BYTES)
 
     def unpacked(entry: dict[str, Any]) -> Any:
         """Done while parsing, which also lets other threads run."""
@@ -95,7 +106,13 @@ def read_sweep(path: Path, text_folders: Sequence[Path] = ()) -> SweepResult:
 
     with located(path.name):
         try:
-            check_format(summary := json.loads(data, object_hook=unpacked))
+            _check_proportions(data)
+            text = data.decode(json.detect_encoding(data))
+            del data
+            # Curves are rounded, so most of their numbers can be shared.
+            summary = json.loads(text, object_hook=unpacked, parse_float=lru_cache(2**16)(float))
+            del text
+            check_format(summary)
             result = SweepResult(
                 parse_experiment(summary["experiment"], [path.parent, *text_folders])
             )

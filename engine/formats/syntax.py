@@ -7,6 +7,7 @@ from typing import Any
 from normlab.engine.base.errors import InputError
 from normlab.engine.base.files import Decoded, decode
 from normlab.engine.base.values import TypedFloat
+from normlab.engine.formats.limits import checked_extent
 from normlab.engine.formats.schema import LISTED
 
 # What released files may be in. A few short lines are too little to tell other code pages apart.
@@ -37,12 +38,13 @@ def decode_toml(data: bytes, name: str) -> Decoded:
 
 
 def parse_toml(text: str) -> dict[str, Any]:
+    checked_extent(text)
     try:
         return tomllib.loads(text, parse_float=TypedFloat)
     except tomllib.TOMLDecodeError as error:
         raise InputError(_syntax_message(text, str(error))) from error
-    except (ValueError, RecursionError) as error:
-        raise InputError("a value is too long or too deeply nested to read") from error
+    except ValueError as error:
+        raise InputError("a value is too long to read") from error
 
 
 def check_path(name: str) -> None:
@@ -55,7 +57,7 @@ def _syntax_message(text: str, problem: str) -> str:
     lines = text.rstrip("\n").split("\n")
     place = re.search(r"at line (\d+)", problem)
     number = min(int(place[1]), len(lines)) if place else len(lines)
-    line, problem = lines[number - 1], re.sub(r" \(at .*\)", "", problem)
+    line, problem = lines[number - 1][:500], re.sub(r" \(at .*\)", "", problem)
     header = re.match(r"\s*\[\[?\s*(\w+)\s*\]", line)
     if header and header[1].lower() in LISTED and re.search("twice|overwrite", problem):
         problem = f"start every {header[1]} with double brackets: [[{header[1]}]]"

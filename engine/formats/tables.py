@@ -20,6 +20,7 @@ from normlab.engine.formats.schema import (
     SCHEMA,
     VIEW,
     Table,
+    check_counts,
     check_format,
     clean_table,
 )
@@ -82,6 +83,7 @@ def _translated(source: Mapping[str, Any]) -> tuple[Table, list[str]]:
 def from_table(source: Mapping[str, Any], find: Callable[[str], Path]) -> Experiment:
     """`find` turns the name of a text or of a model's folder into its full path."""
     check_format(source)
+    check_counts(source)
     source, notes = _translated(source)
     table = clean_table(source, SCHEMA)
 

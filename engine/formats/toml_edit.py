@@ -8,17 +8,20 @@ from typing import Any
 import tomlkit
 
 from normlab.engine.base.errors import InputError
+from normlab.engine.formats.limits import STRING_OR_COMMENT, checked_extent
 from normlab.engine.formats.schema import LISTED, SCHEMA, Schema, Table, clean_table
 from normlab.engine.settings.spelling import proper_key, why_ignored
 
-# Strings come first in the pattern, so that a # inside one is not taken for a comment.
-_STRING_OR_COMMENT = re.compile(
-    r'"""(?:\\.|[^\\])*?"""|' r"'''.*?'''|" r'"(?:\\.|[^"\\\n])*"|' r"'[^'\n]*'|" r"(#[^\n]*)", re.S
-)
 _TUCKED = "#\ue000"  # a private-use character
 _HEADER = r"[ \t]*\[\[?[\w. ]+\]\]?[ \t]*(?:#.*)?\n"
 _COMMENTS_AND_HEADER = re.compile(rf"(?<=\n)((?:[ \t]*#.*\n)+)({_HEADER})?")
 _HEADER_AND_TUCKED = re.compile(rf"^({_HEADER})((?:{_TUCKED}.*\n)+)", re.M)
+
+
+def is_quick_to_merge(text: str) -> bool:
+    """tomlkit is slow, and pairing a list's entries takes the square of their number."""
+    lines, values, tables = checked_extent(text)
+    return len(text) <= 100_000 and lines <= 2000 and values <= 1500 and tables <= 300
 
 
 def merge(typed_text: str, table: Table) -> str:
@@ -42,7 +45,7 @@ def with_comments_of(old_text: str, new_text: str) -> str:
 
 
 def _comments(text: str) -> list[str]:
-    return [comment.strip() for comment in _STRING_OR_COMMENT.findall(text) if comment]
+    return [comment.strip() for comment in STRING_OR_COMMENT.findall(text) if comment]
 
 
 def _merge(typed: MutableMapping[str, Any], new: Table, schema: Schema) -> None:

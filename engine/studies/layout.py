@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from itertools import product
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from normlab.engine.experiments.experiment import Experiment, RunSpec
 from normlab.engine.experiments.grid import DEFAULT_RATES, Grid, check_size
 from normlab.engine.experiments.plan import moved_seed
 from normlab.engine.settings.table import SETTINGS, Settings, display_value
+from normlab.engine.studies.trained import trained_points
 from normlab.engine.training.costs import check_runs, run_bytes, step_cost
 
 Index = tuple[int, ...]
@@ -101,6 +103,11 @@ class Layout:
         self.size = check_size(1, *self.values[0])
         self.shape = tuple(map(len, self.values[0]))
         self._places = [[{v: i for i, v in enumerate(axis)} for axis in own] for own in self.values]
+
+    @cached_property
+    def named(self) -> Experiment:
+        """Its runs have the names that hold for all their cells. Results show these."""
+        return trained_points(self.experiment, self.grid)[0]
 
     @property
     def others(self) -> tuple[str, ...]:

@@ -153,7 +153,7 @@ class SweepResult:
         return len(self.cells) == self.size
 
     def describe_lost_cell(self, cell: Cell) -> str:
-        name = self.experiment.plans[cell.run].name
+        name = self.layout.named.plans[cell.run].name
         where = self.layout.describe(cell, self.layout.keys[1:])
         return (
             f"lost the cell {name}, {where}: {self.lost[cell]}. Run the sweep again to fill it in"
@@ -264,7 +264,10 @@ class SweepResult:
             best, largest = rates[place], rates[working[-1]]
         if self.has_tried_all(series):  # Wortsman et al.'s measure
             sensitivity = fmean(fmean(losses) - min(losses) for losses in capped.T.tolist())
-        name, model = self.experiment.plans[cell.run].name, model_label(self.layout.settings(cell))
+        name, model = (
+            self.layout.named.plans[cell.run].name,
+            model_label(self.layout.settings(cell)),
+        )
         row = Summary(
             name, cell.depth, best, largest, sensitivity, *self._edge_range(series), model
         )

@@ -144,7 +144,7 @@ def of_sweeps(old: SweepResult | None, new: SweepResult) -> str:
     def rates(sweep: SweepResult) -> dict[str, str]:
         rows: list[Summary] = [*map(sweep.summarise, sweep.layout.series()[:24])]
         one_each = len(rows) == len(sweep.experiment.plans)
-        plain = {plan.name: plain_name(plan) for plan in sweep.experiment.plans}
+        plain = {plan.name: plain_name(plan) for plan in sweep.layout.named.plans}
         largest_rates = {}
         for row in rows:
             name = plain[row.name]

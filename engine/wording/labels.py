@@ -7,12 +7,14 @@ from typing import Any
 
 from normlab.engine.base.values import format_number
 from normlab.engine.experiments.experiment import Experiment
+from normlab.engine.experiments.grid import Grid
 from normlab.engine.experiments.plan import Change, Ghost, RunPlan
 from normlab.engine.experiments.view import Work
 from normlab.engine.model.architectures import ARCHITECTURES
 from normlab.engine.settings.table import SETTINGS, Settings, is_path
 from normlab.engine.studies.layout import as_swept, grid_of
 from normlab.engine.studies.probe import as_probed
+from normlab.engine.studies.trained import trained_points
 from normlab.engine.training import textbook
 from normlab.engine.training.costs import footprint
 from normlab.engine.wording import names
@@ -45,6 +47,12 @@ def distinction(
     experiment: Experiment, index: int, ignore: Iterable[str] = (), plain: bool = False
 ) -> str:
     """Say what this run has that not all the others have, beyond what its name says."""
+    return ", ".join(_distinctions(experiment, index, ignore, plain))
+
+
+def _distinctions(
+    experiment: Experiment, index: int, ignore: Iterable[str], plain: bool
+) -> list[str]:
     plan = experiment.plans[index]
     plans = experiment.plans
     settings, own = plan.settings, experiment.runs[index].overrides
@@ -77,7 +85,7 @@ def distinction(
         parts.append(describe_changes(plan.changes, plain))
     if plain:
         parts = [part for part in parts if not _says(plan.name, part)]
-    return ", ".join(parts)
+    return parts
 
 
 def _says(name: str, phrase: str) -> bool:
@@ -168,6 +176,20 @@ def plain_label(experiment: Experiment, index: int, ignore: Iterable[str] = ()) 
     return " · ".join(filter(None, [names.plain_name(experiment.plans[index]), extra]))
 
 
+def _common(lists: Sequence[list[str]]) -> list[str]:
+    return [part for part in lists[0] if all(part in each for each in lists)]
+
+
+def swept_labels(experiment: Experiment, grid: Grid) -> list[str]:
+    """Label each run of a sweep, as a class reads it, by what holds for all its cells."""
+    points, found = trained_points(experiment, grid), []
+    for run, plan in enumerate(points[0].plans):
+        ignore = [*names.named_keys(plan), *grid.axes]
+        extra = _common([_distinctions(point, run, ignore, plain=True) for point in points])
+        found.append(" · ".join(filter(None, [names.plain_name(plan), ", ".join(extra)])))
+    return found
+
+
 def ghost_label(ghost: Ghost, plans: Sequence[RunPlan]) -> str:
     """Label a ghost by how it differs from the present run of its name."""
     plan = ghost.plan
@@ -230,7 +252,16 @@ def _pretrained_fairness(runs: Sequence[Settings], same_batches: bool) -> str:
 
 def caption(experiment: Experiment, ignore: Iterable[str] = ()) -> str:
     """List the settings that the runs have in common. The legend gives the rest."""
-    ignore = set(ignore)
+    return " · ".join(_shared_phrases(experiment, set(ignore)))
+
+
+def swept_caption(experiment: Experiment, grid: Grid) -> str:
+    """List the settings that all the cells have in common, but for the grid's axes."""
+    points = trained_points(experiment, grid)
+    return " · ".join(_common([_shared_phrases(point, set(grid.axes)) for point in points]))
+
+
+def _shared_phrases(experiment: Experiment, ignore: set[str]) -> list[str]:
     plans = experiment.plans
     parts = [textbook.LABEL] if all(plan.settings.scripted for plan in plans) else []
     families = {plan.settings.architecture for plan in plans}
@@ -253,4 +284,4 @@ def caption(experiment: Experiment, ignore: Iterable[str] = ()) -> str:
                 parts.append(stated[0].phrase(key))
     if "changes" not in ignore and all(plan.changes == plans[0].changes for plan in plans):
         parts.append(describe_changes(plans[0].changes))
-    return " · ".join(filter(None, parts))
+    return [*filter(None, parts)]

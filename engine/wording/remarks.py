@@ -9,9 +9,10 @@ from normlab.engine.base.errors import shown
 from normlab.engine.base.values import format_value
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.grid import Grid
-from normlab.engine.experiments.plan import RunPlan
+from normlab.engine.experiments.plan import Change, RunPlan
 from normlab.engine.settings.configs import language_of
 from normlab.engine.settings.table import Settings, display_value, is_path, layered
+from normlab.engine.studies.trained import trained_points
 from normlab.engine.text.corpus import load_corpus
 from normlab.engine.wording.names import plain_name
 
@@ -23,7 +24,7 @@ def remarks(experiment: Experiment, grid: Grid | None = None) -> list[str]:
     found = [
         *experiment.remarks,
         *_without_effect(experiment, grid),
-        *_twins(experiment),
+        *filter(None, [alike_note(experiment, grid)]),
         *_unreached(experiment, grid),
         *_factors_for_rates(experiment, grid),
         *_configs_as_texts(experiment, grid),
@@ -112,8 +113,11 @@ def _without_effect(experiment: Experiment, grid: Grid | None) -> Iterator[str]:
     for run, plan in pairs:
         for key in run.overrides:
             yield from idle(key, [plan], f" in {shown(plan.name)}")
-    for change in {change for plan in experiment.plans for change in plan.changes}:
-        plans = [plan for plan in experiment.plans if change in plan.changes]
+    changed: dict[Change, list[RunPlan]] = {}
+    for plan in experiment.plans:
+        for change in plan.changes:
+            changed.setdefault(change, []).append(plan)
+    for change, plans in changed.items():
         yield from idle(change.key, plans, " in a change")
         if grid:
             yield "Mid-run changes do not apply to a sweep's cells."
@@ -143,24 +147,31 @@ def _configs_as_texts(experiment: Experiment, grid: Grid | None) -> Iterator[str
             )
 
 
-def _twins(experiment: Experiment) -> Iterator[str]:
-    def essence(plan: RunPlan) -> object:
-        s = plan.settings
-        return (
-            s.model,
-            s.pretrained,
-            s.wirings,
-            [getattr(s, key) for key in s.keys_in_effect() if key not in ("norms", "skip")],
-            plan.changes,
-        )
+def _essence(plan: RunPlan) -> object:
+    s = plan.settings
+    return (
+        s.model,
+        s.pretrained,
+        s.wirings,
+        [getattr(s, key) for key in s.keys_in_effect() if key not in ("norms", "skip")],
+        plan.changes,
+    )
 
-    for first, second in combinations(experiment.plans, 2):
-        if essence(first) == essence(second):
-            yield (
-                f"The runs {shown(plain_name(first))} and {shown(plain_name(second))} are "
-                "identical: they have the same settings."
-            )
-            return
+
+def alike_note(experiment: Experiment, grid: Grid | None = None) -> str:
+    """Name the first two runs that train alike, on their own or in a sweep of `grid`."""
+    points = trained_points(experiment, grid) if grid else [experiment]
+    for pair in combinations(range(len(experiment.plans)), 2):
+        alike = [
+            _essence(each.plans[pair[0]]) == _essence(each.plans[pair[1]])
+            for each in (experiment, *points)
+        ]
+        if all(alike[1:]):
+            first, second = (shown(plain_name(points[0].plans[run])) for run in pair)
+            if alike[0]:
+                return f"The runs {first} and {second} are identical: they have the same settings."
+            return f"The runs {first} and {second} are now alike: the sweep replaces what differed."
+    return ""
 
 
 def _unreached(experiment: Experiment, grid: Grid | None) -> Iterator[str]:

@@ -85,18 +85,24 @@ class Figure(Painted):
         """They are kept, as a sweep asks at every frame and each compares all the settings."""
         varied = tuple(self.varied)
         if not (self._labelled and self._labelled[0] is experiment and self._labelled[1] == varied):
-            runs = range(len(experiment.plans))
-            found = [labels.plain_label(experiment, run, varied) for run in runs]
-            self._labelled = experiment, varied, found
+            self._labelled = experiment, varied, self.label_runs(experiment)
         return self._labelled[2]
+
+    def label_runs(self, experiment: Experiment) -> list[str]:
+        runs = range(len(experiment.plans))
+        return [labels.plain_label(experiment, run, self.varied) for run in runs]
+
+    def named(self) -> Experiment:
+        """Return the experiment whose runs have the names that the charts show."""
+        return self.source()
 
     def entries(self) -> list[Entry]:
         """Curves are labelled directly, so the legend lists only runs whose tags say too little."""
-        experiment, entries = self.source(), []
+        experiment, named, entries = self.source(), self.named(), []
         styles = self.theme.styles(experiment.plans, self.data.view.highlight)
         run_labels = self._run_labels(experiment)
-        for run, (tag, label) in enumerate(zip(tags(experiment), run_labels, strict=True)):
-            name, numbered = plain_name(experiment.plans[run]), tag == f"#{run + 1}"
+        for run, (tag, label) in enumerate(zip(tags(named), run_labels, strict=True)):
+            name, numbered = plain_name(named.plans[run]), tag == f"#{run + 1}"
             named_by_hand = experiment.runs[run].name and self.theme.medium is Medium.SLIDE
             # Shades of one colour are told apart by their dashes, which only a legend shows.
             one_of_many = self.overlaid and experiment.plans[run].known_by and len(styles) > 2

@@ -1,6 +1,7 @@
 """The figures of probes and sweeps."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from PySide6.QtGui import QColor
@@ -9,13 +10,13 @@ from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.grid import Grid
 from normlab.engine.experiments.view import PROBED
 from normlab.engine.settings.table import display_value
-from normlab.engine.studies.layout import SEED, grid_of
+from normlab.engine.studies.layout import SEED, Layout, grid_of
 from normlab.engine.studies.result import VERDICTS, Edge, SweepResult
 from normlab.engine.training import textbook
 from normlab.engine.training.verdicts import Verdict
 from normlab.engine.wording import labels
 from normlab.engine.wording.names import plain_value
-from normlab.engine.wording.remarks import experiment_note
+from normlab.engine.wording.remarks import alike_note, experiment_note
 from normlab.gui.figures.figure import ChartPlace, Entry, Figure
 from normlab.gui.look.theme import Medium, Style
 from normlab.gui.plots.cell_curves import CellCurvesChart
@@ -47,6 +48,11 @@ def _grid_caption(
     parts = [_listed(key, values) for key, values in axes.items() if values]
     given = [key for key, values in axes.items() if values]
     return " · ".join([*parts, labels.caption(experiment, (*given, *ignore))])
+
+
+@lru_cache(maxsize=4)  # A sweep asks at every frame.
+def _alike_note(layout: Layout) -> str:
+    return alike_note(layout.experiment, layout.grid)
 
 
 class DepthFigure(Figure):
@@ -93,10 +99,16 @@ class WholeProbeFigure(DepthFigure):
 
 
 class SweepFigure(Figure):
-    show_in, varied = "sweep", ("changes",)
+    show_in = "sweep"
 
     def source(self) -> Experiment:
         return self.data.sweep.experiment if self.data.sweep else self.data.experiment
+
+    def named(self) -> Experiment:
+        return self.data.sweep.layout.named if self.data.sweep else self.source()
+
+    def label_runs(self, experiment: Experiment) -> list[str]:
+        return labels.swept_labels(experiment, grid_of(experiment))
 
     def slices(self, sweep: SweepResult) -> Slices:
         return Slices(self.data, sweep, axes_on_show(sweep.layout, self.data.view, self.show_in))
@@ -129,6 +141,7 @@ class SweepFigure(Figure):
         slices = self.slices(sweep)
         shown = slices.shown
         notes = [experiment_note(sweep.experiment.plans, grid_of(sweep.experiment)), status]
+        notes.append(_alike_note(sweep.layout))
         if len(slices.series) < slices.total:
             notes.append(f"{len(slices.series)} of {slices.total:,} combinations are drawn.")
         series = [slices.index(each, *[0] * len(shown)) for each in range(len(slices.series))]
@@ -138,7 +151,8 @@ class SweepFigure(Figure):
 
     def caption(self) -> str:
         experiment, grid = self.source(), grid_of(self.source())
-        return _grid_caption(experiment.overridden(grid.fixed), grid.axes, ("changes",))
+        axes = [_listed(key, values) for key, values in grid.axes.items()]
+        return " · ".join([*axes, labels.swept_caption(experiment, grid)])
 
 
 class CellCurvesFigure(SweepFigure):
@@ -149,10 +163,7 @@ class CellCurvesFigure(SweepFigure):
 
     def entries(self) -> list[Entry]:
         styles = self.theme.styles(self.source().plans)
-        return [
-            Entry(labels.plain_label(self.source(), run, self.varied), style)
-            for run, style in enumerate(styles)
-        ]
+        return [*map(Entry, self._run_labels(self.source()), styles)]
 
 
 class SensitivityFigure(SweepFigure):

@@ -273,7 +273,7 @@ class SensitivityChart(AxesChart):
         if len(experiment.plans) == 1:
             return
         for middle, run in self._headings:
-            tag = tags(experiment)[run]
+            tag = tags(slices.layout.named)[run]
             colour = self.theme.label_colour(self.styles(experiment)[run])
             if box := canvas.place(tag, [(self.across(middle), 0, (0.5, 0))], colour, BOLD):
                 self.offer_run(box, experiment.plans[run].name, tag)

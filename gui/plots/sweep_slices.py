@@ -122,7 +122,7 @@ class Slices:
         return ", ".join(plain_phrase(key, cell[layout.keys.index(key)]) for key in keys)
 
     def name(self, series: int) -> str:
-        tag, values = tags(self.sweep.experiment)[self.series[series][RUN]], self.values(series)
+        tag, values = tags(self.layout.named)[self.series[series][RUN]], self.values(series)
         alone = values and len(self.sweep.experiment.plans) == 1
         return values if alone else ", ".join(filter(None, [tag, values]))
 
@@ -158,7 +158,7 @@ class Slices:
             for key, n in zip(self.layout.keys, self.layout.shape, strict=True)
             if n > 1 and key not in ("run", "seed")
         ]
-        where = [tags(self.sweep.experiment)[cell.run], self.layout.describe(cell, keys)]
+        where = [tags(self.layout.named)[cell.run], self.layout.describe(cell, keys)]
         tally = ", ".join(f"{n} {verdict}" for verdict, n in counts.items())
         return [
             ", ".join(filter(None, where)),

@@ -38,7 +38,8 @@ class Playlist(QObject):
         self.find_place()
 
     def find_place(self) -> None:
-        if (path := self._document.path) and self.in_lecture:
+        asked_for = self.paths[self.position] if self.position >= 0 else None  # It may come twice.
+        if (path := self._document.path) and self.in_lecture and path != asked_for:
             self.position = self.paths.index(path)
 
     def follow_document(self) -> None:
