@@ -38,6 +38,7 @@ class Figure:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it as PNG, PDF, SVG or GIF, as the name's ending says."""
         from normlab.gui.figures.exports import run_here, write_figure
+        from normlab.gui.look.canvas import forget_fonts
 
         path = Path(path).expanduser()
         if path.suffix[1:].lower() not in FORMATS:
@@ -45,7 +46,7 @@ class Figure:
             raise InputError(f"a figure's name must end in one of {endings}: {shown(path.name)}")
         make_folder(path.parent)
         check_replaceable(path)
-        with borrowed_qt(), Pool(1) as pool:
+        with borrowed_qt(forget_fonts), Pool(1) as pool:
             run_here(write_figure(self._name, self._data, self._export, path, pool))
 
     def _repr_png_(self) -> bytes:

@@ -217,7 +217,7 @@ class Several:
         items: list[str] = []
         for part in parts:  # "0,001" is one rate; "1e-3,1e-2" and "2,6" are two values
             items += [part] if fractional and _NUMBER.fullmatch(part.lower()) else part.split(",")
-        return [item for item in items if item]
+        return [*filter(None, items if self.keeps_repeats else dict.fromkeys(items))]
 
     def describe(self) -> str:
         return f"a list, each {self.item.describe()}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import Any
 
-from normlab.engine.base.errors import InputError, located
+from normlab.engine.base.errors import InputError, located, shown
 from normlab.engine.base.values import Choice, Kind, Number, Several, Span, Switch, Text, squeeze
 from normlab.engine.experiments.experiment import MAX_GHOSTS, MAX_RUNS, REPEATS
 from normlab.engine.experiments.grid import AXES
@@ -124,6 +124,8 @@ LISTED = ("run", "change", "beat", "claim", "ghost")  # written [[like this]]
 MAX_BEATS = 500
 _MOST_ENTRIES = {"beat": MAX_BEATS, "claim": MAX_BEATS, "ghost": MAX_GHOSTS}
 _MOST_KEYS = 500
+_LONGEST_STRING = 20_000  # One may hold a whole list.
+MAX_CHECK_CHARACTERS = 100_000  # in a whole lesson
 
 
 def check_counts(table: object, key: str = "") -> None:
@@ -132,9 +134,13 @@ def check_counts(table: object, key: str = "") -> None:
         if len(table) > _MOST_KEYS:
             raise InputError(f"a table has at most {_MOST_KEYS} keys, not {len(table):,}")
         for inner, value in table.items():
-            check_counts(value, squeeze(str(inner)))
+            check_counts(value, str(inner))
+    elif isinstance(table, str) and len(table) > _LONGEST_STRING:
+        raise InputError(
+            f"{shown(key)} is too long: a string has at most {_LONGEST_STRING:,} characters"
+        )
     elif isinstance(table, list | tuple):
-        count = len(table)
+        key, count = squeeze(key), len(table)
         if key == "run" and count > MAX_RUNS:
             raise InputError(f"an experiment has 1 to {MAX_RUNS} runs, not {count:,}")
         if count > (most := _MOST_ENTRIES.get(key, count)):

@@ -17,6 +17,7 @@ from normlab.engine.formats.schema import (
     BEAT,
     FORMAT,
     LISTED,
+    MAX_CHECK_CHARACTERS,
     SCHEMA,
     VIEW,
     Table,
@@ -165,6 +166,13 @@ def _lesson(table: Table) -> Lesson | None:
     for entry in table.get("beat", []):
         view = View(**{key: entry[key] for key in entry if key in VIEW})
         beats.append(Beat(view=view, **{key: entry[key] for key in entry if key in BEAT}))
+    if (
+        sum(len(each.check) for each in beats) + sum(len(each.check) for each in claims)
+        > MAX_CHECK_CHARACTERS
+    ):
+        raise InputError(
+            f"a lesson's checks have at most {MAX_CHECK_CHARACTERS:,} characters in all"
+        )
     if "lesson" not in table and not claims and not beats:
         return None
     return Lesson(**table.get("lesson", {}), claims=tuple(claims), beats=tuple(beats))

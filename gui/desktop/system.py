@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -95,10 +95,11 @@ def start_qt(window: bool) -> "QApplication":
 
 
 @contextmanager
-def borrowed_qt() -> Iterator[None]:
+def borrowed_qt(tidy: Callable[[], None]) -> Iterator[None]:
     """Draw in someone else's program, and leave it free to open windows of its own.
 
     A process has one application at a time, and an offscreen one would swallow those windows.
+    `tidy` is called before such an application ends.
     """
     if threading.current_thread() is not threading.main_thread():
         raise InputError("Qt draws on one thread only: make every figure on the main thread")
@@ -113,5 +114,6 @@ def borrowed_qt() -> Iterator[None]:
         yield
     finally:
         if not running and sys.platform.startswith("linux"):
+            tidy()
             gc.collect()  # Qt's objects must go before their application.
             application.shutdown()

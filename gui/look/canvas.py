@@ -100,6 +100,12 @@ def _shaped(text: str, pixels: int, bold: bool, mono: bool) -> tuple[QStaticText
     return shaped, QFontMetricsF(font_of(pixels, bold, mono)).ascent()
 
 
+def forget_fonts() -> None:
+    """They belong to the application, so they must go before it does."""
+    for cached in (font_of, _width, wrapped, _shaped):
+        cached.cache_clear()
+
+
 class Canvas:
     def __init__(self, painter: QPainter, theme: Theme, size: QSize) -> None:
         self.painter, self.theme, self.em = painter, theme, theme.font_px

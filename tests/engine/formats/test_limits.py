@@ -19,6 +19,8 @@ TOO_MUCH = {
     "beats": ("[[beat]]\n" * 501, "at most 500 beats"),
     "keys": ("".join(f"k{n} = 1\n" for n in range(501)), "at most 500 keys"),
     "values": ("a = [" + "1," * 200_000 + "]", "110,000 values"),
+    "string": ("[sweep]\nseed = '" + "1 " * 20_000 + "'", "20,000 characters"),
+    "checks": (f"[[beat]]\ncheck = '{'1' * 900}'\n" * 120, "100,000 characters"),
     "digits": ("lr = 0." + "1" * 2000, "too long"),
 }
 
