@@ -312,7 +312,7 @@ def run_command(argv: Sequence[str] | None) -> int:
 
     from normlab.engine.base.errors import InputError
     from normlab.engine.base.pool import WorkerDied
-    from normlab.engine.pretrained.download import DownloadFailed
+    from normlab.engine.pretrained.transfer import DownloadFailed
 
     try:
         return dispatch(command, args)

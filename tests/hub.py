@@ -2,17 +2,21 @@
 
 import hashlib
 import json
+import socket
+import struct
 import threading
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from huggingface_hub import constants
 
+from normlab.engine.pretrained import download
 from normlab.engine.pretrained.folder import CONFIG, WEIGHTS
 from normlab.engine.pretrained.releases import RELEASES, File
 from tests.checkpoints import write_checkpoint
 
 PART = 1000  # the bytes of weights that a stalling or dropping server sends
+PAGE = b"<html>Sign in to use this network.</html>" * 50
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -23,15 +27,25 @@ class Handler(BaseHTTPRequestHandler):
         if hub.status or self.path not in hub.files:
             self.send_error(hub.status or 404)
             return
-        start = start if hub.resumes else 0
-        body = hub.files[self.path][start:]
-        self.send_response(206 if start else 200)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
         trouble = hub.troubles.pop(0) if hub.troubles and file == WEIGHTS else None
+        if trouble == "reset":
+            self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            self.rfile.close()
+            self.connection.close()
+            return
+        if isinstance(trouble, tuple):  # a whole answer
+            status, headers, body = trouble
+        else:
+            start = start if hub.resumes else 0
+            status, body = 206 if start else 200, hub.files[self.path][start:]
+            headers = {"Content-Length": len(body)} if hub.states_length else {}
+        self.send_response(status)
+        for header in headers.items():
+            self.send_header(*header)
+        self.end_headers()
         with suppress(OSError):
             sent = {"stall": body[:PART], "drop": body[:PART], "mute": b"", "garble": body[::-1]}
-            self.wfile.write(sent.get(trouble, body))
+            self.wfile.write(sent.get(str(trouble), body))
         if trouble == "stall":
             hub.closing.wait()
 
@@ -44,6 +58,8 @@ def standing_in(folder, monkeypatch):
     hub = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     hub.files, hub.asked, hub.closing = {}, [], threading.Event()
     hub.status, hub.resumes, hub.troubles = None, True, []  # one for each request for weights
+    hub.states_length = True
+    monkeypatch.setattr(download, "RETRY_WAITS", (0, 0))
     for name, release in RELEASES.items():
         data = {p.name: p.read_bytes() for p in write_checkpoint(folder / name, name).iterdir()}
         files = {f: File(len(data[f]), hashlib.sha256(data[f]).hexdigest()) for f in release.files}

@@ -1,54 +1,43 @@
-"""Fetching released models into Hugging Face's usual cache. Only this file uses the network.
+"""Fetching released models into Hugging Face's usual cache.
 
-`hf_hub_download` cannot be stopped part-way through a block, and throws an unfinished file away.
-So the bytes come through the library's own client, with its proxies, mirror and offline switch,
-and are kept here. A finished file stands in its snapshot, as in any cache without links.
+A finished file stands in its snapshot, as in any cache without links.
 """
 
 import hashlib
 import os
-import queue
 import shutil
-import threading
+import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
-from normlab.engine.base.errors import InputError
 from normlab.engine.base.files import MEGABYTE
 from normlab.engine.pretrained.releases import (
-    HUB,
     RELEASES,
     cache_root,
     has_full_size,
     is_intact,
     model_folder,
     place_of,
+    protect_from_pruning,
+)
+from normlab.engine.pretrained.transfer import (
+    PATIENCE,
+    DownloadFailed,
+    Interrupted,
+    cut_off,
+    host,
+    rest_of,
 )
 
-_PATIENCE = 0.05  # seconds between chances to cancel, however silent the network is
-_PASSING_TROUBLE = (408, 429)  # besides the statuses from 500 up
-_FROM_THE_START = b""  # stands for a block when the server will not resume
-
-
-class DownloadFailed(InputError):
-    """The message says why, and what to do about it."""
-
-
-class _Disconnected(DownloadFailed):
-    """Asking again at once may help."""
+RETRY_WAITS = (0.5, 1.0, 2.0, 4.0)  # seconds before each new attempt, while none gets any further
+_LONGEST_WAIT = 60  # seconds; a server that asks for more is not waited for
 
 
 class Progress(NamedTuple):
     done: int  # bytes, with those from earlier attempts
     total: int
-
-
-def host() -> str:
-    """The hub, or the mirror that stands in for it."""
-    return urlsplit(os.environ.get("HF_ENDPOINT", "")).netloc.rpartition("@")[2] or HUB
 
 
 def megabytes(size: int) -> str:
@@ -57,6 +46,7 @@ def megabytes(size: int) -> str:
 
 def files_to_fetch(names: Iterable[str]) -> list[tuple[str, str]]:
     """Each missing or damaged file, after its release's name. This reads those that are there."""
+    protect_from_pruning()
     return [(n, file) for n in names for file in RELEASES[n].files if not is_intact(n, file)]
 
 
@@ -121,10 +111,11 @@ def _fetch(name: str, file: str) -> Generator[int, None, None]:
     locks = cache_root() / ".locks" / model_folder(name).name
     for folder in (unfinished.parent, place.parent, locks):
         folder.mkdir(parents=True, exist_ok=True)
+    protect_from_pruning()
     lock = FileLock(locks / f"{unfinished.stem}.lock", thread_local=False)
     while not lock.is_locked:
         with suppress(Timeout):
-            lock.acquire(timeout=_PATIENCE)
+            lock.acquire(timeout=PATIENCE)
         if not lock.is_locked:
             yield _kept(name, file)
     try:
@@ -141,13 +132,7 @@ def _complete(name: str, file: str) -> Generator[int, None, None]:
     release, unfinished = RELEASES[name], _unfinished(name, file)
     size, sha256 = release.files[file]
     resumed = _kept(name, file) > 0
-    while (before := _kept(name, file)) < size:
-        try:
-            yield from _append(name, file)
-            break
-        except _Disconnected:
-            if _kept(name, file) <= before:
-                raise
+    yield from _append_all(name, file)
     digest = hashlib.sha256()
     with unfinished.open("rb") as stream:
         while block := stream.read(8 * MEGABYTE):
@@ -164,84 +149,32 @@ def _complete(name: str, file: str) -> Generator[int, None, None]:
     yield from _complete(name, file)  # the damage may have been in the part that was kept
 
 
+def _append_all(name: str, file: str) -> Generator[int, None, None]:
+    """Asks again after passing trouble, and yields while it waits."""
+    waits = iter(RETRY_WAITS)
+    while (before := _kept(name, file)) < RELEASES[name].files[file].size:
+        try:
+            yield from _append(name, file)
+        except Interrupted as trouble:
+            if (kept := _kept(name, file)) > before:
+                waits = iter(RETRY_WAITS)
+            if (wait := next(waits, None)) is None or trouble.retry_after > _LONGEST_WAIT:
+                raise
+            until = time.monotonic() + max(wait, trouble.retry_after)
+            while time.monotonic() < until:
+                time.sleep(PATIENCE)
+                yield kept
+
+
 def _append(name: str, file: str) -> Generator[int, None, None]:
-    size, blocks = RELEASES[name].files[file].size, _blocks(name, file, _kept(name, file))
-    with _unfinished(name, file).open("ab") as stream, closing(_unblocked(blocks)) as arrivals:
+    size, unfinished = RELEASES[name].files[file].size, _unfinished(name, file)
+    with unfinished.open("ab") as stream, closing(rest_of(name, file, unfinished)) as arrivals:
         for block in arrivals:
-            if block == _FROM_THE_START:
-                stream.seek(0)
-                stream.truncate()
-            elif block:
-                stream.write(block)
+            stream.write(block or b"")
             if stream.tell() > size:
                 return  # it is not the file that was pinned, as its hash will show
             yield stream.tell()
         stream.flush()
         os.fsync(stream.fileno())
-
-
-def _blocks(name: str, file: str, start: int) -> Generator[bytes, None, None]:
-    """The file's bytes from `start` on. No account is needed, so no token is sent."""
-    from huggingface_hub import constants, get_session, hf_hub_url
-
-    release = RELEASES[name]
-    if constants.HF_HUB_OFFLINE:
-        raise DownloadFailed(f"{release.label} cannot be downloaded while HF_HUB_OFFLINE is set")
-    mirror = os.environ.get("HF_ENDPOINT", "").rstrip("/") or None
-    url = hf_hub_url(release.repository, file, revision=release.revision, endpoint=mirror)
-    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
-    timeout = constants.HF_HUB_DOWNLOAD_TIMEOUT
-    try:
-        with get_session().stream("GET", url, headers=headers, timeout=timeout) as response:
-            if (status := response.status_code) == 200:
-                yield _FROM_THE_START
-            if status in (200, 206):
-                yield from filter(None, response.iter_bytes())
-                return
-    except Exception as error:  # its kinds depend on the version of the library
-        raise _Disconnected(
-            f"cannot reach {host()} to download {release.label} ({str(error) or 'no answer'}); "
-            "check the network, and try again. What has arrived is kept"
-        ) from error
-    if status >= 500 or status in _PASSING_TROUBLE:
-        raise DownloadFailed(f"{host()} is busy or out of order (HTTP {status}); try again later")
-    raise DownloadFailed(
-        f"{host()} refused to give {release.label}'s {file} (HTTP {status}); try another network"
-    )
-
-
-def _unblocked(blocks: Generator[bytes, None, None]) -> Generator[bytes | None, None, None]:
-    """The same blocks, and None while waiting for one. Nothing ever waits for their thread."""
-    arrived: queue.Queue[bytes | Exception] = queue.Queue(64)
-    abandoned = threading.Event()
-
-    def hand_over(item: bytes | Exception) -> bool:
-        while not abandoned.is_set():
-            with suppress(queue.Full):
-                arrived.put(item, timeout=_PATIENCE)
-                return True
-        return False
-
-    def read() -> None:
-        try:
-            with closing(blocks):
-                while hand_over(next(blocks)):
-                    pass
-        except Exception as error:  # StopIteration too
-            hand_over(error)
-
-    threading.Thread(target=read, name="download", daemon=True).start()
-    try:
-        while True:
-            try:
-                item = arrived.get(timeout=_PATIENCE)
-            except queue.Empty:
-                yield None
-                continue
-            if isinstance(item, StopIteration):
-                return
-            if isinstance(item, Exception):
-                raise item
-            yield item
-    finally:
-        abandoned.set()
+        if stream.tell() < size:
+            raise cut_off(name, "the connection was closed early")

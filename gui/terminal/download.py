@@ -15,14 +15,9 @@ from normlab.engine.formats.sources import (
     resolve_source,
 )
 from normlab.engine.pretrained.config import ModelSource
-from normlab.engine.pretrained.download import (
-    bytes_to_fetch,
-    download,
-    files_to_fetch,
-    host,
-    megabytes,
-)
+from normlab.engine.pretrained.download import bytes_to_fetch, download, files_to_fetch, megabytes
 from normlab.engine.pretrained.releases import RELEASES, cache_root, labels, model_folder
+from normlab.engine.pretrained.transfer import host
 from normlab.gui.terminal.progress import note, terminal_bar
 
 

@@ -8,8 +8,9 @@ from normlab.engine.base.files import MEGABYTE
 from normlab.engine.claims.evidence import lesson_faults
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.view import Work
-from normlab.engine.pretrained.download import host, megabytes
+from normlab.engine.pretrained.download import megabytes
 from normlab.engine.pretrained.releases import labels
+from normlab.engine.pretrained.transfer import host
 from normlab.engine.text.corpus import slow_to_load
 from normlab.engine.wording.remarks import remarks
 from normlab.gui.look.coverage import font_notes
