@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import secrets
 import shutil
 import unicodedata
@@ -16,10 +17,19 @@ from normlab.engine.base.errors import InputError
 RESOURCES = Path(__file__).resolve().parents[2] / "resources"
 MEGABYTE = 1_000_000
 
+_UNPACK, _SAVE = "Unpack it, and choose the text inside", "Save it as plain text (.txt)"
+# What a file is and what to do with it, by a part of its media type. The first that fits counts.
 _KINDS = {
-    "application/pdf": "a PDF",
-    "application/zip": "a zip archive or an Office document such as .docx",
+    "pdf": ("a PDF", _SAVE),
+    "epub": ("an e-book", _SAVE),
+    "officedocument|opendocument": ("an office document", _SAVE),
+    "/zip": ("a zip archive or a document such as .docx", "Unpack it, or save it as plain text"),
+    "zip|zstd|xz|7z|rar|x-tar": ("a compressed file or an archive", _UNPACK),
+    "parquet|arrow|sqlite": ("a table of data", "Save its text as plain text or as JSON Lines"),
 }
+_OTHER_ADVICE = (
+    "Unpack an archive, and save a document as plain text. If it is text, name its `encoding`"
+)
 
 
 class Decoded(NamedTuple):
@@ -41,6 +51,12 @@ def read_bytes(path: Path, limit: int) -> bytes:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
 
 
+def _not_text(name: str, media_type: str) -> InputError:
+    known = (entry for part, entry in _KINDS.items() if re.search(part, media_type))
+    kind, advice = next(known, (f"a binary file ({media_type})", _OTHER_ADVICE))
+    return InputError(f"{name} is {kind}, not plain text. {advice}")
+
+
 def decode(
     data: bytes, name: str, encoding: str | None = None, among: Sequence[str] | None = None
 ) -> Decoded:
@@ -54,10 +70,7 @@ def decode(
 
         found = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=among)
         if not (encoding := found["encoding"]):
-            kind = _KINDS.get(mime := found["mime_type"] or "", f"a binary file ({mime})")
-            raise InputError(
-                f"{name} is {kind}, not plain text. If it is text, name its `encoding`"
-            )
+            raise _not_text(name, found["mime_type"] or "")
     try:
         text = data.decode(encoding, errors).removeprefix("\ufeff")
     except UnicodeError as error:
@@ -81,6 +94,16 @@ def count_damaged_bytes(data: bytes, encoding: str) -> int:
     """How many bytes the encoding cannot read. Spelled out, each takes four characters: \\xff."""
     spelled_out = len(data.decode(encoding, "backslashreplace"))
     return (spelled_out - len(data.decode(encoding, "ignore"))) // 4
+
+
+def first_byte_outside_utf8(data: bytes) -> str:
+    """Such as "byte 0xD1 on line 3", for a message. It is empty if there is none."""
+    try:
+        data.decode()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        return f"byte 0x{data[error.start]:02X} on line {line:,}"
+    return ""
 
 
 def cannot_write(path: Path, error: OSError) -> InputError:

@@ -246,6 +246,10 @@ def _updated(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
     merged = dict(values)
     if changes.keys() & {"text", "encoding"}:
         merged["text_sha256"] = None  # The hash was of the old text.
+    if values.get("text_sha256") and "text" in changes:
+        old, new = (display_value("text", each.get("text")) for each in (values, changes))
+        if old != new:  # A stored run's split follows its text to another folder, and no further.
+            merged["held_out"] = None
     merged.update(changes)
     return {key: merged[key] for key in SETTINGS if merged.get(key) is not None}
 

@@ -12,7 +12,7 @@ from normlab.engine.base.values import finite_or_none, format_value
 from normlab.engine.formats.experiment_file import parse_experiment, portable_toml
 from normlab.engine.formats.outputs import Row, write_csv, write_json
 from normlab.engine.formats.schema import FORMAT, check_format
-from normlab.engine.settings.configs import language_of
+from normlab.engine.settings.configs import head_of, holds_records, language_of
 from normlab.engine.settings.table import PATH_KEYS, display_value
 from normlab.engine.studies.cell import CellResult
 from normlab.engine.studies.layout import LR, SEED, Cell, Layout, make_cell
@@ -28,7 +28,7 @@ def holds_sweep(path: Path) -> bool:
     if path.is_dir():
         return (path / SUMMARY).is_file()
     if path.suffix.lower() == ".json":
-        return not language_of(path)
+        return not language_of(path) and not holds_records(head_of(path), path.name)
     return path.name == "sweep.csv"
 
 

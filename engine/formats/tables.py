@@ -13,6 +13,7 @@ from normlab.engine.experiments.grid import Grid
 from normlab.engine.experiments.lesson import Beat, Claim, Lesson
 from normlab.engine.experiments.plan import Change, Ghost, RunPlan
 from normlab.engine.experiments.view import Export, View
+from normlab.engine.formats.held_out import with_split_as_stored, with_split_stated
 from normlab.engine.formats.schema import (
     BEAT,
     FORMAT,
@@ -86,7 +87,7 @@ def from_table(source: Mapping[str, Any], find: Callable[[str], Path]) -> Experi
     check_format(source)
     check_counts(source)
     source, notes = _translated(source)
-    table = clean_table(source, SCHEMA)
+    table = with_split_as_stored(clean_table(source, SCHEMA))
 
     def settings_in(entry: Table) -> Table:
         return {
@@ -215,7 +216,7 @@ def to_table(experiment: Experiment, name_path: Callable[[Path], str]) -> Table:
         table["lesson"] = _unusual(lesson, "claims", "beats")
         beats = [_unusual(beat, "view") | _unusual(beat.view) for beat in lesson.beats]
         table |= _given(beat=beats, claim=[*map(_claim_entry, lesson.claims)])
-    return table | _given(ghost=ghosts)
+    return with_split_stated(table | _given(ghost=ghosts))
 
 
 def _claim_entry(claim: Claim) -> Table:

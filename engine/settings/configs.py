@@ -17,10 +17,24 @@ _YAML_LINE = re.compile(r"[\w.-]+:(\s+\S+(\s+#.*)?|\s+[\[{\"'#].*)?|- .*|---")
 _ASSIGNMENT = re.compile(r"[\w.]+(: ?[\w\[\]| ]+)?\s*=.*|\[[\w.\[\]]+\]|[\])}],?|[\"'].*,")
 _PYTHON_LINE = re.compile(r"(import \w|from [\w.]+ import |class \w+[(:]|def \w+\(|@\w).*")
 _PYTHON_VALUE = re.compile(r"=\s*(True\b|False\b|None\b|[\w.]*\(|\{\s*$|\d+\s*[*/])", re.M)
+_TWO_RECORDS = re.compile(r"\{.*\}[ \t]*[\r\n]\s*\{")
+_LISTED_DOCUMENT = re.compile(r'\[\s*\{.*?"text"\s*:\s*"', re.S)
+# A config's `text` is a path, which is shorter.
+_DOCUMENT = re.compile(r'\{.*?"text"\s*:\s*"(?:[^"\\]|\\.){300}')
+
+
+def holds_records(text: str, name: str) -> bool:
+    """Whether this is the head of a corpus: JSON Lines, or a JSON list of documents."""
+    if PurePath(name).suffix.lower() in (".jsonl", ".ndjson"):
+        return True
+    head = text[:HEAD].strip()
+    return any(form.match(head) for form in (_TWO_RECORDS, _LISTED_DOCUMENT, _DOCUMENT))
 
 
 def config_language(text: str, name: str) -> str | None:
     """JSON, YAML, Python or TOML, if the text looks like a config. NormLab's results do not."""
+    if holds_records(text, name):
+        return None
     text, suffix = text[:HEAD].strip(), PurePath(name).suffix.lower()
     keys = {key for key, _ in _PAIR.findall(text) if setting_named(key) or why_ignored(key)}
     lines = [line.strip() for line in text.splitlines()]

@@ -288,6 +288,13 @@ class Settings:
     encoding: str | None = _setting(
         None, Codec(), "Encoding", "The text file's encoding. Left out, it is detected.", "charset"
     )
+    held_out: str = _setting(
+        "spread",
+        _choice(("spread", "end")),
+        "Held out",
+        "The tenth of a text file that is kept for validation: stretches from all over it, or its "
+        "end.",
+    )
     norm: str = _setting(
         "layernorm",
         _NormKind(tuple(NORMS), {"ln": "layernorm", "rms": "rmsnorm", "dynamictanh": "dyt"}),
@@ -529,7 +536,7 @@ class Settings:
             return Needs("model", ("transformer",))
         if key == "init" and self.pretrained:
             return Needs("pretrained", ("none",))
-        if key == "encoding" and self.text == BUILT_IN_TEXT:
+        if key in ("encoding", "held_out") and self.text == BUILT_IN_TEXT:
             return Needs("text", ("a file of your own",))
         needs = SETTINGS[key].needs
         return needs if needs and getattr(self, needs.key) not in needs.values else None

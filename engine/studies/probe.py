@@ -15,7 +15,6 @@ from normlab.engine.experiments.grid import Grid, check_size
 from normlab.engine.experiments.plan import RunPlan
 from normlab.engine.experiments.view import METRICS, Work
 from normlab.engine.model.gradients import length
-from normlab.engine.text.corpus import draw_windows
 from normlab.engine.training.costs import check_runs
 from normlab.engine.training.flow import FlowGauge, root_mean_square
 from normlab.engine.training.textbook import LABEL
@@ -65,7 +64,7 @@ def probe_plans(experiment: Experiment) -> list[RunPlan]:
 def measure(plan: RunPlan) -> ProbeRow:
     settings, run = plan.settings, TransformerRun(plan)
     random = Stream.PROBE.generator(settings.seed)
-    windows = draw_windows(run.corpus.training, settings.batch, settings.context, random)
+    windows = run.corpus.training_windows(settings.batch, settings.context, random)
     gauge = FlowGauge(run.model)
     run.model.loss(windows, gauge)
     before = run.model.head.y.copy()

@@ -11,7 +11,7 @@ from normlab.engine.model.buffers import Array, Buffers
 from normlab.engine.model.transformer import Transformer
 from normlab.engine.model.weights import Weights
 from normlab.engine.settings.table import Settings
-from normlab.engine.text.corpus import Corpus, TokenizedCorpus, draw_windows, load_corpus
+from normlab.engine.text.corpus import Corpus, TokenizedCorpus, load_corpus
 from normlab.engine.training.close_up import CloseUp, close_up
 from normlab.engine.training.costs import footprint
 
@@ -26,7 +26,7 @@ def validation_loss(model: Transformer, corpus: Corpus, without: int | None = No
     batch, context = model.buffers.batch, model.buffers.context
     pretrained = isinstance(corpus, TokenizedCorpus)
     count = PRETRAINED_VALIDATION_WINDOWS if pretrained else VALIDATION_WINDOWS
-    windows = draw_windows(corpus.validation, count, context, Stream.VALIDATION.generator(0))
+    windows = corpus.validation_windows(count, context, Stream.VALIDATION.generator(0))
     total = 0.0
     for start in range(0, count, batch):
         taken = windows.take(range(start, start + batch), axis=0, mode="wrap")
@@ -77,5 +77,5 @@ class Examiner:
     def close_up(self, block: int) -> CloseUp:
         model, random = self._batched(), Stream.VALIDATION.generator(0)
         batch, context = model.buffers.batch, model.buffers.context
-        windows = draw_windows(self._corpus.validation, batch, context, random)
+        windows = self._corpus.validation_windows(batch, context, random)
         return close_up(model, self._corpus, windows[:, :-1], block)

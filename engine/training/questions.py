@@ -23,6 +23,7 @@ _OPENINGS = (
     _SENTENCE_START + r"\w+(?: \w+){2}\b",
     r"(?<= )\w+(?: \w+){2}\b",
 )
+_TWO_WORDS = r"(?<= )\w{1,5} \w{4,9}\b"
 
 
 class Question(NamedTuple):
@@ -58,13 +59,15 @@ def question_of(view: View) -> Question | None:
 @lru_cache(maxsize=2)
 def suggested_prompts(corpus: Corpus) -> list[str]:
     """Pieces of held-out text. For a model of characters they stop one short of a word's end."""
-    text = corpus.spell(corpus.validation[:2000].tolist())
+    texts = corpus.held_out_texts(2000)
     if isinstance(corpus, TokenizedCorpus):
-        whole_words = text.partition(" ")[2] or text
-        found = [each for pattern in _OPENINGS for each in re.findall(pattern, whole_words)]
+        whole_words = [text.partition(" ")[2] or text for text in texts]
+        found = [
+            each for form in _OPENINGS for text in whole_words for each in re.findall(form, text)
+        ]
     else:
-        found = [match[:-1] for match in re.findall(r"(?<= )\w{1,5} \w{4,9}\b", text)]
-    return list(dict.fromkeys(found))[:_MOST_SUGGESTED] or [text[:8]]
+        found = [each[:-1] for text in texts for each in re.findall(_TWO_WORDS, text)]
+    return list(dict.fromkeys(found))[:_MOST_SUGGESTED] or [texts[0][:8]]
 
 
 def word_corpus(corpora: Iterable[Corpus | None]) -> Corpus | None:

@@ -10,7 +10,7 @@ from normlab.engine.base.streams import Stream
 from normlab.engine.experiments.plan import RunPlan
 from normlab.engine.model.buffers import Array
 from normlab.engine.model.transformer import build_model
-from normlab.engine.text.corpus import draw_windows, load_corpus
+from normlab.engine.text.corpus import load_corpus
 from normlab.engine.training.close_up import CloseUp
 from normlab.engine.training.examiner import Examiner
 
@@ -49,17 +49,18 @@ class Reader:
         """`length` characters, a token at a time, after the prompt or else after held-out text."""
         settings = self.plan.settings
         random = Stream.SAMPLES.generator(settings.seed, self.step)
-        held_out = draw_windows(self.corpus.validation, 1, settings.context, random)[0].tolist()
+        held_out = self.corpus.validation_windows(1, settings.context, random)[0].tolist()
         tokens = self.corpus.read(prompt) if prompt else held_out
+        spell = self.corpus.speller(tokens)
         while length > 0:
             logits = self._examine("next_logits", tokens[-settings.context :])
             if not np.abs(logits).max() < 1e300:  # The model has overflowed, or gives NaN.
                 return
             # The largest logit after Gumbel noise is a draw from the softmax.
             tokens.append(int((logits / TEMPERATURE + random.gumbel(size=len(logits))).argmax()))
-            symbol = self.corpus.alphabet[tokens[-1]]
-            yield symbol
-            length -= max(len(symbol), 1)
+            text = spell(tokens[-1])  # empty until a character's last byte has come
+            yield text
+            length -= max(len(text), 1)
 
     def real_words(self) -> float:
         """The share of a long sample's words that the training text has too."""

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from normlab.engine.base.errors import InputError
 from normlab.engine.base.values import format_number
+from normlab.engine.text.corpus import load_corpus, slow_to_load
 from normlab.engine.training import textbook
 from normlab.engine.training.history import History, Validation
 from normlab.engine.training.verdicts import (
@@ -277,12 +279,25 @@ def _current_validation(history: History, baseline: float, step: int | None) -> 
     return None if outdated or worse else validation
 
 
+def _has_been_through_its_text(history: History, step: int) -> bool:
+    """Whether the run has trained on as many tokens as its training text has."""
+    settings = history.plan.settings
+    if slow_to_load(settings):  # The file has changed, and a sentence cannot wait for it.
+        return False
+    try:
+        size = len(load_corpus(settings).training)
+    except InputError:
+        return False
+    return (step + 1) * settings.batch * settings.context >= size
+
+
 def is_memorising(history: History, baseline: float, step: int | None = None) -> bool:
     if not (validation := _current_validation(history, baseline, step)):
         return False
     training = max(history.mean_loss[validation.step], history.loss[validation.step])  # a spike too
     gap = validation.loss > max(FAR * training, training + MEMORISING * baseline)
-    return bool(gap) and history.verdict(validation.step) is Verdict.LEARNING
+    learning = history.verdict(validation.step) is Verdict.LEARNING
+    return bool(gap) and learning and _has_been_through_its_text(history, validation.step)
 
 
 def _validation(history: History, baseline: float, step: int) -> str:

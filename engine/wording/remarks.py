@@ -3,15 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
-from pathlib import Path
 
 from normlab.engine.base.errors import shown
 from normlab.engine.base.values import format_value
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.grid import Grid
 from normlab.engine.experiments.plan import Change, RunPlan
-from normlab.engine.settings.configs import language_of
-from normlab.engine.settings.table import Settings, display_value, is_path, layered
+from normlab.engine.settings.table import Settings, display_value, layered
 from normlab.engine.studies.trained import trained_points
 from normlab.engine.text.corpus import load_corpus
 from normlab.engine.wording.names import plain_name
@@ -27,7 +25,6 @@ def remarks(experiment: Experiment, grid: Grid | None = None) -> list[str]:
         *filter(None, [alike_note(experiment, grid)]),
         *_unreached(experiment, grid),
         *_factors_for_rates(experiment, grid),
-        *_configs_as_texts(experiment, grid),
     ]
     for settings in experiment.all_settings:
         found += _about_decoding(settings)
@@ -40,7 +37,8 @@ def _about_decoding(settings: Settings) -> Iterator[str]:
     corpus = load_corpus(settings)
     name = display_value("text", settings.text)
     if corpus.encoding and not settings.encoding:
-        yield f"{name} was read as {corpus.encoding}. If that is wrong, set `encoding`."
+        reason = corpus.outside_utf8 and f", since {corpus.outside_utf8} is not UTF-8"
+        yield f"{name} was read as {corpus.encoding}{reason}. If that is wrong, set `encoding`."
     if count := corpus.damaged_bytes:
         damage = (
             "1 damaged byte, which was" if count == 1 else f"{count:,} damaged bytes, which were"
@@ -135,16 +133,6 @@ def _factors_for_rates(experiment: Experiment, grid: Grid | None) -> Iterator[st
             yield f"{lead}, and not the rate itself."
         elif settings.schedule == "noam" and not grid:
             yield f"{lead}, so the rate peaks at {settings.full_rate:.2g}."
-
-
-def _configs_as_texts(experiment: Experiment, grid: Grid | None) -> Iterator[str]:
-    texts = [settings.text for settings in experiment.all_settings if not settings.scripted]
-    for text in dict.fromkeys([*texts, *(grid.axes.get("text", ()) if grid else ())]):
-        if is_path("text", text) and (language := language_of(Path(text))):
-            yield (
-                f"{display_value('text', text)} looks like a {language} config. It is the "
-                "training text, and none of its settings apply."
-            )
 
 
 def _essence(plan: RunPlan) -> object:

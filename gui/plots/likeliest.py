@@ -1,5 +1,6 @@
 """The likeliest next tokens as a ranked list, after one prompt or after two side by side."""
 
+import re
 from functools import lru_cache
 from typing import Any
 
@@ -26,8 +27,8 @@ _SPOKEN = {
     "\t": "tab",
     ".": "full stop",
     ",": "comma",
-    "\N{REPLACEMENT CHARACTER}": "a byte",  # of a character that takes several
 }
+_PART_OF_A_CHARACTER = re.compile(r" ?(\\x[0-9a-f]{2})+")
 
 
 @lru_cache(maxsize=8)
@@ -41,6 +42,9 @@ def token_name(corpus: Corpus, token: int, prompt: str) -> str:
     symbol = corpus.alphabet[token]
     if spoken := _SPOKEN.get(symbol.strip(" ") or " "):
         return f"({spoken})"
+    if _PART_OF_A_CHARACTER.fullmatch(symbol):
+        codes = symbol.replace("\\x", " ").upper().split()
+        return f"({'bytes' if codes[1:] else 'byte'} {' '.join(codes)})"
     name = symbol_name(symbol)
     if not (isinstance(corpus, TokenizedCorpus) and symbol.isalpha()):
         return name

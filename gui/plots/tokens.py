@@ -35,8 +35,12 @@ class PromptPanels(RunPanels):
         if not run.corpus:
             return ""
         typed = prompt_for(run.corpus, self.data.view.prompt, self.data.race.corpora)
-        symbols = self.symbols(run)
-        return typed if len(symbols) < run.history.plan.settings.context else "".join(symbols)
+        context = run.history.plan.settings.context
+        try:
+            tokens = run.corpus.read(typed)
+        except InputError:
+            return typed[-context:]
+        return typed if len(tokens) <= context else run.corpus.spell(tokens[-context:])
 
     def quoted_prompt(self) -> str:
         return f"“{max(map(self.prompt, self.runs), key=len)[-_LONGEST_SHOWN:]}”"
@@ -195,4 +199,4 @@ class TrainingTextChart(Chart):
         sizes = f"{len(corpus.training):,} {corpus.unit}s are for training"
         kept = f"{len(corpus.validation):,} are kept back for validation"
         self.add_tooltip(box, ["the start of the training text", f"{sizes}, and {kept}."])
-        paint_excerpt(canvas, box, corpus.spell(corpus.training[:700].tolist()).rsplit(" ", 1)[0])
+        paint_excerpt(canvas, box, corpus.spell(corpus.tokens(700).tolist()).rsplit(" ", 1)[0])

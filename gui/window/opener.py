@@ -68,7 +68,8 @@ class Opener(QObject):
                 self.open_experiment(path, self.text_folders())
             elif path.suffix.lower() in (".pdf", ".svg", ".gif"):
                 raise InputError(
-                    f"{path.name} holds no experiment; of the exported figures, only a PNG does"
+                    f"{path.name} holds no experiment; of the exported figures, only a PNG does. "
+                    "To train on a document, save it as plain text"
                 )
             elif language_of(path):
                 self.open_experiment(path, self.text_folders())
@@ -190,7 +191,10 @@ class Opener(QObject):
 
     def choose_text(self, run_id: int | None = None) -> None:
         if path := ask_for_file(
-            self._window, self._preferences, "Choose a text", "Text (*.txt *.md)"
+            self._window,
+            self._preferences,
+            "Choose a text",
+            "Text (*.txt *.md *.jsonl *.ndjson *.json)",
         ):
             self._preferences.remember(path)
             self.use_text(path, run_id)

@@ -183,7 +183,7 @@ def test_a_text_is_cut_the_same_in_pieces_and_has_its_own_baseline(
     whole = tokenizer.tokenizer_of(str(folders[kind])).encode(text)
     monkeypatch.setattr(tokenizer, "_PIECE", 50)
     corpus = load_corpus(build_experiment(pretrained=folders[kind], text=path).plans[0].settings)
-    assert [*corpus.training, *corpus.validation] == whole.tolist()
+    assert corpus.tokens().tolist() == whole.tolist()
     shares = np.unique(corpus.training, return_counts=True)[1] / len(corpus.training)
     assert corpus.baseline == pytest.approx(-shares @ np.log(shares))
     spelled = "".join(corpus.alphabet[token] for token in corpus.read("the old cat"))

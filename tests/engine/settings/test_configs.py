@@ -51,9 +51,6 @@ def test_a_python_config_that_is_also_toml_is_read(tmp_path):
     assert read_experiment(path).shared == {"depth": 3}
 
 
-def test_a_config_that_is_asked_for_as_the_text_earns_a_note(tmp_path):
+def test_a_program_that_is_named_as_the_text_is_not_called_a_config(tmp_path):
     (path := tmp_path / "train.py").write_text(CONFIGS["Python"][0] * 9)
-    assert remarks(build_experiment(text=path)) == [
-        "train.py looks like a Python config. It is the training text, and none of its settings "
-        "apply."
-    ]
+    assert remarks(build_experiment(text=path)) == []

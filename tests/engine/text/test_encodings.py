@@ -63,11 +63,16 @@ def test_with_an_encoding_damaged_bytes_are_replaced_and_counted(
     (path := tmp_path / "a.txt").write_bytes((FRENCH * 4).encode(encoding) + ending)
     experiment = tiny(text=str(path), encoding=encoding)
     corpus = load_corpus(experiment.plans[0].settings)
-    text = corpus.spell([*corpus.training, *corpus.validation])
+    text = corpus.spell(corpus.tokens())
     assert text.startswith(FRENCH * 4 + "\ufffd")
     assert remarks(experiment) == [
         f"a.txt has {damage} replaced by \ufffd. If it is not {encoding} text, change `encoding`."
     ]
+
+
+def test_the_note_on_a_detected_encoding_names_the_first_byte_that_is_not_utf_8(tmp_path):
+    (path := tmp_path / "a.txt").write_bytes(f"One\nTwo\n{FRENCH * 4}".encode("cp1252"))
+    assert "since byte 0xE9 on line 3 is not UTF-8" in remarks(tiny(text=path))[0]
 
 
 def test_without_an_encoding_a_cut_text_is_refused_with_the_cure():

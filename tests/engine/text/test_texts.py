@@ -59,7 +59,7 @@ def test_any_script_works(sample, tmp_path):
             (b"too few words", "too short.*needs 161"),
             (b"a" * 999 + b"\n", "only one symbol"),
             (b"a\n" * 500, "has only one symbol"),
-            (b"a" * 900 + b"bc" * 50, "one symbol, so there is nothing"),
+            (b"a" * 135 + b"bc" * 15 + b"a" * 135, "one symbol, so there is nothing"),
             (b"{\\rtf1 " + b"some words " * 30, "Rich Text"),
             (b"%PDF-1.7 " + FRENCH.encode(), "a PDF"),
             (b"PK\x03\x04" + bytes(300), r"\.docx"),

@@ -209,9 +209,16 @@ def test_diverged_and_scripted_runs():
 def test_memorising_is_validation_above_training_by_half_and_by_a_margin(
     loss, val_loss, verdict, memorising
 ):
-    history = made_up_history([loss], verdict, val_loss=val_loss)
+    history = made_up_history([loss], verdict, val_loss=val_loss, batch=512, context=512)
     assert is_memorising(history, 2.0) is memorising
     assert ("Memorising the text: validation loss" in explain(history, 2.0)) is memorising
+
+
+@pytest.mark.parametrize(("steps", "memorising"), [(14, False), (15, True)])
+def test_only_a_text_that_the_model_has_been_through_is_memorised(steps, memorising):
+    """The built-in text has 234,000 characters for training."""
+    history = made_up_history([1.0] * steps, val_loss=3, steps=20, batch=128, context=128)
+    assert is_memorising(history, 2.0) is memorising
 
 
 def test_an_earlier_validation_is_given_with_its_step():

@@ -110,7 +110,7 @@ def test_tokens_are_named_as_a_class_would_read_them(pair):
         "(new line)",
         "(space)",
     ]
-    assert name(new, "\N{REPLACEMENT CHARACTER}") == "(a byte)"
+    assert name(new, r"\xe0") == "(byte E0)"
     assert name(new, "A", "the end.\n") == "A"
     odds = np.zeros(len(new.alphabet))
     odds[[new.alphabet.index(" a"), new.alphabet.index(",")]] = 0.3, 0.7

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QDialog, QPlainTextEdit
 
 from normlab.engine.formats.png_text import read_recipe
 from normlab.engine.formats.sources import built_in_lessons, lesson_id, load_experiment
+from normlab.engine.text.corpus import load_corpus
 from normlab.engine.training.transformer_run import TransformerRun
 from normlab.gui.desktop.log import start_log
 from normlab.gui.figures.figure import Figure
@@ -240,6 +241,14 @@ def test_a_config_is_named_and_never_becomes_the_text(app, tmp_path, name, text,
     app.window.opener.use_text(path)
     assert f"{name} is a {language} config, not a text" in app.message
     assert app.window.workspace.experiment == before
+
+
+@pytest.mark.parametrize("name", ["stories.jsonl", "stories.json"])
+def test_dropped_json_lines_become_the_text(app, tmp_path, name):
+    (path := tmp_path / name).write_text('{"text": "The cat sat."}\n' * 30)
+    app.drop(path)
+    settings = app.window.workspace.experiment.plans[0].settings
+    assert settings.text == str(path) and "{" not in load_corpus(settings).alphabet
 
 
 def leave_an_edited_lesson_of_format_1():
