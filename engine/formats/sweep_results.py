@@ -84,10 +84,14 @@ def write_sweep(result: SweepResult, folder: Path) -> None:
 def _check_proportions(data: bytes) -> None:
     """Other JSON can take twenty times its size in memory, so it is refused unparsed."""
     cells, series = data.count(b'"curve"'), data.count(b'"best_lr"')
-    containers = data.count(b"[") + data.count(b"{")
     spare = 300_000  # for the experiment's own text, and for UTF-16, in which no cell is counted
-    too_many_values = data.count(b",") > 120 * cells + 60 * series + spare
-    if too_many_values or containers > 4 * cells + 2 * series + spare or cells + series > 400_000:
+    most = {
+        b",": min(120 * cells + 60 * series, 10_000_000),
+        b'"': min(120 * cells + 120 * series, 5_000_000),
+        b"[": min(3 * cells + series, 400_000),
+        b"{": min(cells + series, 100_000),
+    }
+    if any(data.count(mark) > count + spare for mark, count in most.items()):
         raise ValueError("it has too many values for its cells")
 
 

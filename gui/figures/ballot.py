@@ -7,6 +7,10 @@ from collections.abc import Sequence
 from PySide6.QtCore import QRectF
 from PySide6.QtWidgets import QWidget
 
+from normlab.engine.experiments.experiment import Experiment
+from normlab.engine.experiments.view import Work
+from normlab.engine.studies.layout import as_swept, grid_of
+from normlab.engine.studies.trained import trained_points
 from normlab.engine.wording import labels
 from normlab.engine.wording.script import split_choice
 from normlab.gui.look.canvas import LINE, Canvas, Painted, Type, text_width, wrapped
@@ -114,7 +118,7 @@ class Ballot(Painted):
 
     def _paint_contender(self, canvas: Canvas, box: QRectF, run: int, runs: Sequence[int]) -> None:
         theme, em, style = self.theme, canvas.em, self._style(run)
-        name, colour = tags(self._data.experiment)[run], theme.label_colour(style)
+        name, colour = tags(self._as_trained())[run], theme.label_colour(style)
         spare = max(0, box.height() - (12 if self._wirings_differ(runs) else 7) * em)
         box = box.adjusted(0.3 * em, spare / 2, -0.3 * em, -spare / 2)
         fitting = [kind for kind in _NAME_TYPES if text_width(theme, name, kind) <= box.width()]
@@ -122,13 +126,20 @@ class Ballot(Painted):
         heading.paint(canvas, box.center().x() - heading.width / 2, box.top(), colour)
         self._paint_run(canvas, box.adjusted(0, heading.height, 0, 0), run, runs)
 
+    def _as_trained(self) -> Experiment:
+        """A sweep replaces some of the runs' own settings."""
+        experiment = self._data.experiment
+        if self._data.view.work is not Work.SWEEP:
+            return experiment
+        return trained_points(experiment, grid_of(as_swept(experiment)))[0]
+
     def _wirings_differ(self, runs: Sequence[int]) -> bool:
-        return len({self._data.experiment.plans[run].settings.wirings[-1] for run in runs}) > 1
+        return len({self._as_trained().plans[run].settings.wirings[-1] for run in runs}) > 1
 
     def _paint_run(self, canvas: Canvas, box: QRectF, run: int, runs: Sequence[int]) -> None:
         """Paint the run's wiring, or else a stroke of its curve, above what sets it apart."""
         theme, em, style = self.theme, canvas.em, self._style(run)
-        experiment = self._data.experiment
+        experiment = self._as_trained()
         words = [labels.contrast(experiment, each, runs) for each in runs]
         texts = [wrapped(theme, ", ".join(parts), box.width()) for parts in words]
         if box.height() > 8 * em:  # There is room to start each part on its own line.

@@ -239,8 +239,10 @@ class AxesChart(Chart):
     def hidden_labels(self, experiment: Experiment) -> list[EndLabel]:
         """At the desk a hidden run keeps its label, to click on."""
         style, corner = Style(self.theme.paper, weight=0), (self.frame.right(), self.frame.bottom())
+        sweep = self.data.sweep
+        named = sweep.layout.named if sweep and sweep.experiment is experiment else experiment
         return [
-            EndLabel(*corner, f"({tags(experiment)[run]})", style, experiment.plans[run].name)
+            EndLabel(*corner, f"({tags(named)[run]})", style, experiment.plans[run].name)
             for run in sorted(self.data.hidden(experiment))
             if self.theme.medium is Medium.DESK
         ]

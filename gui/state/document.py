@@ -19,10 +19,10 @@ from normlab.engine.base.errors import InputError
 from normlab.engine.base.files import read_bytes
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.formats.experiment_file import (
-    MAX_EXPERIMENT_BYTES,
     read_experiment,
     save_experiment,
 )
+from normlab.engine.formats.limits import MAX_EXPERIMENT_BYTES
 from normlab.engine.formats.sources import is_built_in
 from normlab.engine.text.corpus import slow_to_load
 from normlab.engine.training.costs import check_experiment

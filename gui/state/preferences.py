@@ -14,7 +14,7 @@ from normlab.engine.base.errors import InputError
 from normlab.engine.base.files import make_folder, read_bytes, write_atomically
 from normlab.engine.base.values import Choice, Kind, Number, Several, Switch, Text
 from normlab.engine.experiments.view import VIEWS, Export
-from normlab.engine.formats.experiment_file import MAX_EXPERIMENT_BYTES
+from normlab.engine.formats.limits import MAX_EXPERIMENT_BYTES
 from normlab.engine.formats.schema import EXPORT
 from normlab.gui.desktop.folders import config_folder
 from normlab.gui.state.document import digest_of
