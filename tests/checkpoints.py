@@ -60,6 +60,12 @@ def tensors_of(kind):
     }
 
 
+def with_own_head(kind):
+    tensors = tensors_of(kind)
+    embedding = next(iter(tensors.values()))
+    return tensors | {"lm_head.weight": embedding[::-1].copy()}
+
+
 def write_checkpoint(folder, kind, prefix="", tensors=None, **config):
     """`save_pretrained` writes the prefix "transformer.", and the releases have none."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -73,7 +79,10 @@ def write_checkpoint(folder, kind, prefix="", tensors=None, **config):
         "n_head": HEADS,
     }
     (folder / "config.json").write_text(json.dumps(usual | config))
-    named = {prefix + name: array for name, array in (tensors or tensors_of(kind)).items()}
+    named = {
+        name if name.startswith("lm_head.") else prefix + name: array
+        for name, array in (tensors or tensors_of(kind)).items()
+    }
     save_file(named, folder / "model.safetensors", metadata={"format": "pt"})
     return folder
 

@@ -13,7 +13,7 @@ from normlab.engine import build_experiment
 from normlab.engine.pretrained.folder import CONFIG
 from normlab.engine.pretrained.releases import RELEASES, file_of
 from normlab.engine.text.corpus import Batches, load_corpus
-from tests.checkpoints import write_checkpoint
+from tests.checkpoints import with_own_head, write_checkpoint
 
 FILE = Path(__file__).with_name("fixtures") / "pretrained.json"
 PROMPT = "Once upon a time, the Queen opened the"
@@ -28,7 +28,9 @@ def _reference(source, folder):
     import torch
     from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast
 
-    model = AutoModelForCausalLM.from_pretrained(folder, attn_implementation="eager").eval()
+    model = AutoModelForCausalLM.from_pretrained(
+        folder, attn_implementation="eager", use_kernels=False
+    ).eval()
     tokenizer = PreTrainedTokenizerFast(tokenizer_file=str(folder / "tokenizer.json"))
     tokens = tokenizer(PROMPT, add_special_tokens=False).input_ids
     with torch.no_grad():
@@ -54,6 +56,10 @@ def main():
         for name in RELEASES:
             tiny = write_checkpoint(Path(scratch, name), name, "transformer.")
             references[f"tiny {name}"] = _reference(tiny, tiny)
+            write_checkpoint(tiny, name, "transformer.", with_own_head(name))
+            references[f"tiny {name} with its own head"] = {
+                "losses": _reference(tiny, tiny)["losses"]
+            }
             references[name] = _reference(name, file_of(name, CONFIG).parent)
     lines = (f"{json.dumps(name)}: {json.dumps(each)}" for name, each in references.items())
     FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n")
