@@ -293,7 +293,8 @@ def sweep_point(layout: Layout, run: str, given: Mapping[str, object], free: str
         default = axis[0] if len(axis) == 1 or key in left_open else None
         value = values.get(key, default)
         if value not in axis:
-            raise InputError(f"give one of the sweep's values of {key}: {format_value(axis)}")
+            listed = format_value(axis[:20]) + (", …" if len(axis) > 20 else "")
+            raise InputError(f"give one of the sweep's values of {key}: {listed}")
         index.append(axis.index(value))
     return tuple(index)
 

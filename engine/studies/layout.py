@@ -102,7 +102,10 @@ class Layout:
             self.values.append([{**own, **axes}[key] for key in self.keys])
         self.size = check_size(1, *self.values[0])
         self.shape = tuple(map(len, self.values[0]))
-        self._places = [[{v: i for i, v in enumerate(axis)} for axis in own] for own in self.values]
+
+    @cached_property
+    def _places(self) -> list[list[dict[Any, int]]]:
+        return [[{v: i for i, v in enumerate(axis)} for axis in own] for own in self.values]
 
     @cached_property
     def named(self) -> Experiment:
