@@ -6,6 +6,7 @@ user's text it states the setting, and a record that lacks it is read as `held_o
 
 from normlab.engine.formats.schema import Table
 from normlab.engine.settings.table import Settings, is_path
+from normlab.engine.text.records import JSON_SUFFIXES
 
 _USUAL, _EARLIER = {"held_out": Settings.held_out}, {"held_out": "end"}
 # Saved weights list every setting, even these, which nobody would write together.
@@ -58,4 +59,7 @@ def with_split_as_stored(table: Table) -> Table:
             read |= _EARLIER
         elif "run" in table:
             read["run"] = [_EARLIER | run if _has_hash(run) else run for run in table["run"]]
+        axis = table.get("sweep", {}).get("text", ())
+        if exported and any(text.lower().endswith(JSON_SUFFIXES) for text in axis):
+            read["text_field"] = False  # They were learned whole, and no hash is there to tell.
     return read

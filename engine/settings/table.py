@@ -295,6 +295,9 @@ class Settings:
         "The tenth of a text file that is kept for validation: stretches from all over it, or its "
         "end.",
     )
+    text_field: bool = _setting(
+        True, Switch(), "Text field", "Of JSON records, learn only their text fields."
+    )
     norm: str = _setting(
         "layernorm",
         _NormKind(tuple(NORMS), {"ln": "layernorm", "rms": "rmsnorm", "dynamictanh": "dyt"}),
@@ -536,7 +539,7 @@ class Settings:
             return Needs("model", ("transformer",))
         if key == "init" and self.pretrained:
             return Needs("pretrained", ("none",))
-        if key in ("encoding", "held_out") and self.text == BUILT_IN_TEXT:
+        if key in ("encoding", "held_out", "text_field") and self.text == BUILT_IN_TEXT:
             return Needs("text", ("a file of your own",))
         needs = SETTINGS[key].needs
         return needs if needs and getattr(self, needs.key) not in needs.values else None

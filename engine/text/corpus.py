@@ -215,9 +215,8 @@ class _Version(NamedTuple):
     pretrained: str | None
     pretrained_version: str
     spread: bool = False
-    # Earlier releases read some files otherwise, and their stored hashes are of those readings.
     with_json_syntax: bool = False
-    decoded_as_released: bool = False
+    decoded_as_released: bool = False  # as earlier releases did, to repeat a stored run
 
 
 _recent: dict[_Version, Corpus] = {}
@@ -239,9 +238,15 @@ def _version(settings: Settings) -> _Version:
         raise TextUnavailable(
             f'the text "{path.name}" is missing from {path.parent} ({error.strerror})'
         ) from error
-    modified, spread = status.st_mtime_ns, settings.held_out == "spread"
     return _Version(
-        settings.text, settings.encoding, modified, status.st_size, source, changed, spread
+        settings.text,
+        settings.encoding,
+        status.st_mtime_ns,
+        status.st_size,
+        source,
+        changed,
+        spread=settings.held_out == "spread",
+        with_json_syntax=not settings.text_field,
     )
 
 
@@ -279,7 +284,10 @@ def _cached(version: _Version) -> Corpus:
 
 
 def _as_hashed(version: _Version, sha256: str) -> Corpus:
-    """The reading of the file that has this hash, or else today's."""
+    """The reading of the file that has this hash, or else today's.
+
+    Earlier releases learned JSON records whole, and took some files for another encoding.
+    """
     readings = [version, version._replace(with_json_syntax=True)]
     if not version.encoding:
         readings.append(version._replace(with_json_syntax=True, decoded_as_released=True))

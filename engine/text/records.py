@@ -5,13 +5,13 @@ from pathlib import PurePath
 
 from normlab.engine.base.errors import InputError
 
-_SUFFIXES = (".jsonl", ".ndjson", ".json")
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _UNREADABLE = object()
 
 
 def text_of_records(content: str, name: str) -> str | None:
     """The documents, each ending a line. None unless these are JSON records and some have one."""
-    named_json = PurePath(name).suffix.lower() in _SUFFIXES
+    named_json = PurePath(name).suffix.lower() in JSON_SUFFIXES
     start = content[:1000].lstrip()[:1]
     if not (named_json or start == "{"):
         return None

@@ -43,7 +43,7 @@ def token_name(corpus: Corpus, token: int, prompt: str) -> str:
     if spoken := _SPOKEN.get(symbol.strip(" ") or " "):
         return f"({spoken})"
     if _PART_OF_A_CHARACTER.fullmatch(symbol):
-        codes = symbol.replace("\\x", " ").upper().split()
+        codes = symbol.replace(" ", "20").replace("\\x", " ").upper().split()
         return f"({'bytes' if codes[1:] else 'byte'} {' '.join(codes)})"
     name = symbol_name(symbol)
     if not (isinstance(corpus, TokenizedCorpus) and symbol.isalpha()):

@@ -101,7 +101,7 @@ def test_non_defaults_leaves_out_what_the_architecture_supplies():
         ({"placement": "custom"}, {"norms", "skip"}, set()),
         ({"schedule": "linear"}, {"lr_end", "schedule_steps"}, set()),
         ({"qk_norm": True}, {"qk_norm_over"}, set()),
-        ({"text": "a.txt"}, {"encoding"}, set()),
+        ({"text": "a.txt"}, {"encoding", "held_out", "text_field"}, set()),
     ],
 )
 def test_which_settings_have_an_effect(values, gained, lost):

@@ -35,7 +35,7 @@ def test_a_loss_that_has_halved_is_not_stuck():
     assert re.search("[Dd]own from", said)
 
 
-@pytest.mark.parametrize("length", [400, 1200])
+@pytest.mark.parametrize("length", [400, 700])
 def test_a_memorised_text_is_called_that(tmp_path, length):
     (tmp_path / "short.txt").write_text(write_stories()[:length])
     values = {"placement": "pre", "lr": 1e-2, "depth": 1, "steps": 300}

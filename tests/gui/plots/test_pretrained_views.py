@@ -111,6 +111,7 @@ def test_tokens_are_named_as_a_class_would_read_them(pair):
         "(space)",
     ]
     assert name(new, r"\xe0") == "(byte E0)"
+    assert token_name(replace(new, alphabet=[r" \xe0\xa4"]), 0, "") == "(bytes 20 E0 A4)"
     assert name(new, "A", "the end.\n") == "A"
     odds = np.zeros(len(new.alphabet))
     odds[[new.alphabet.index(" a"), new.alphabet.index(",")]] = 0.3, 0.7
