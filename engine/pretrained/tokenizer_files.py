@@ -77,7 +77,9 @@ def _from_merges(folder: Path, options: Mapping[str, Any], architecture: str) ->
     try:
         unknown = _content(unknown)
         marks = {"unk_token": unknown, "end_of_word_suffix": "</w>"} if kind == "gpt1" else {}
-        tokenizer = Tokenizer(models.BPE.from_file(str(vocabulary), str(merges), **marks))
+        tokenizer = Tokenizer(models.BPE(read_json(vocabulary), _pairs(merges), **marks))
+    except InputError:
+        raise
     except Exception as error:  # it raises nothing more particular
         raise InputError(f"{vocabulary} or its {MERGES} is damaged ({error})") from error
     if kind == "gpt1":
@@ -90,6 +92,15 @@ def _from_merges(folder: Path, options: Mapping[str, Any], architecture: str) ->
     if tokenizer.token_to_id(unknown) is not None:
         tokenizer.add_special_tokens([unknown])
     return tokenizer
+
+
+def _pairs(merges: Path) -> list[tuple[str, str]]:
+    """The library's own reader takes an empty file, or one with CR line ends, to have none."""
+    lines = merges.read_text("utf-8-sig").split("\n")
+    if not any(lines):
+        raise InputError(f"{merges} is empty; copy or download it again")
+    pairs = [line.strip(" ").partition(" ") for line in lines if not line.startswith("#version")]
+    return [(left, right) for left, _, right in pairs if left]
 
 
 def _content(token: Any) -> str:

@@ -46,12 +46,11 @@ def shard(folder):
     return folder
 
 
-def split_tokenizer(folder):
-    """With the line ends that Git gives these files on Windows."""
+def split_tokenizer(folder, line_end="\n"):
     model = json.loads((folder / TOKENIZER).read_bytes())["model"]
     (folder / VOCABULARY).write_text(json.dumps(model["vocab"]))
     lines = ["#version: 0.2", *map(" ".join, model["merges"]), ""]
-    (folder / MERGES).write_bytes("\r\n".join(lines).encode())
+    (folder / MERGES).write_bytes(line_end.join(lines).encode())
     (folder / TOKENIZER).unlink()
     return folder
 
@@ -60,6 +59,14 @@ def split_tokenizer(folder):
 @pytest.mark.parametrize("form", [shard, split_tokenizer])
 def test_shards_and_a_vocabulary_with_merges_give_the_same_losses(kind, form, tmp_path):
     assert losses(form(write_checkpoint(tmp_path, kind))) == hugging_faces(f"tiny {kind}")
+
+
+@pytest.mark.parametrize("line_end", ["\r\n", "\r", " \n\n"], ids=repr)
+def test_merges_are_read_with_any_line_ends_and_are_never_empty(line_end, tmp_path):
+    split_tokenizer(write_checkpoint(tmp_path, "gpt2"), line_end)
+    assert losses(tmp_path) == hugging_faces("tiny gpt2")
+    (tmp_path / MERGES).write_text("")
+    assert_refused(tmp_path, "merges.txt is empty")
 
 
 @both_kinds
