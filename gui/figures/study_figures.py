@@ -80,7 +80,9 @@ class DepthFigure(Figure):
         return f"Logit change is after one update at learning rate {listed}.{advice}"
 
     def hint(self) -> str:
-        return "Bars are ranges over seeds. Dashed grey is the theory's slope for pre-norm."
+        seeds = {row.seed for row in self.data.probe.rows} if self.data.probe else set()
+        bars = "Bars are ranges over seeds. " if len(seeds) > 1 else ""
+        return f"{bars}Dashed grey is the theory's slope for pre-norm."
 
     def caption(self) -> str:
         grid = self.source().grid or Grid()

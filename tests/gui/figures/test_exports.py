@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -44,6 +45,14 @@ def data(qapp):
         data.sweep = sweep(experiment, executor)
     data.probe = ProbeResult(experiment, 4, list(probe(experiment)))
     return data
+
+
+@pytest.mark.parametrize("seeds", [[0], [0, 1]])
+def test_depth_speaks_of_bars_only_if_it_has_several_seeds(qapp, seeds):
+    data = PlotData.of(experiment := tiny(sweep={"depth": [1], "seed": seeds}))
+    data.probe = ProbeResult(experiment, 2 * len(seeds), list(probe(experiment)))
+    figure = SimpleNamespace(data=data)
+    assert ("Bars" in FIGURES["depth"].hint(figure)) == (len(seeds) > 1)
 
 
 def written(name, data, path, export=SMALL):
