@@ -56,7 +56,7 @@ def test_the_settings_of_the_block_are_in_both_the_design_and_the_plain_block():
     designed = {each.name for each in fields(Design)}
     assert {*PLAIN} - designed == {"placement"}, "add it to Design, or no layer can read it"
     free_in_a_pretrained_model = {"context", "precision", "parametrization"}
-    unfixed = designed - {"alphabet", "wirings", *SHAPE_KEYS}
+    unfixed = designed - {"alphabet", "wirings", "base_hidden", *SHAPE_KEYS}
     assert unfixed == free_in_a_pretrained_model, "add it to PLAIN, or it alters pretrained models"
 
 

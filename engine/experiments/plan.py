@@ -60,7 +60,9 @@ class RunPlan:
 
     def tuning_at(self, step: int) -> Tuning:
         values = {key: getattr(self.settings, key) for key in LIVE_KEYS}
-        return Tuning(**values | self._changed_by(step) | {"lr": self.rate_at(step)})
+        values |= self._changed_by(step) | {"lr": self.rate_at(step)}
+        values["gradient_factor"] = values["gradient_factor"] or None  # A change to 0 ends it.
+        return Tuning(**values)
 
     def reseeded(self, shift: int) -> "RunPlan":
         return replace(

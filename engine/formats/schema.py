@@ -170,6 +170,8 @@ def clean_table(table: object, schema: Schema) -> Table:
     clean: Table = {}
     for key, raw in match_keys(table, schema).items():
         kind = schema[key]
+        if raw is None and key == "gradient_factor" and "step" in schema:
+            raw = "off"  # in a change, from Python
         if raw is None:
             continue
         if kind is _SETTINGS.get(key) and not isinstance(kind, Several) and isinstance(raw, list):

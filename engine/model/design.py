@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from normlab.engine.model.buffers import Array, Buffers
-from normlab.engine.model.parametrizations import PARAMETRIZATIONS
+from normlab.engine.model.parametrizations import BASE_WIDTH, PARAMETRIZATIONS
 from normlab.engine.model.placements import Wiring
 from normlab.engine.model.weights import Parameter, Weights
 
@@ -18,6 +18,7 @@ class Design:
     width: int
     heads: int
     hidden: int
+    base_hidden: int  # what `hidden` defaults to at μP's base width
     context: int
     norm: str
     activation: str
@@ -40,8 +41,15 @@ class Design:
 
     @property
     def widening(self) -> float:
-        """The blocks' matrices and the head train at the rate divided by this."""
-        return PARAMETRIZATIONS[self.parametrization].widening(self.width)
+        return PARAMETRIZATIONS[self.parametrization].widening(self.width, BASE_WIDTH)
+
+    def widening_of(self, matrix: str) -> float:
+        """What divides the rate of the matrix with this name. It follows the number of inputs."""
+        if matrix in ("embed", "position"):
+            return 1
+        if matrix.endswith(".down"):
+            return PARAMETRIZATIONS[self.parametrization].widening(self.hidden, self.base_hidden)
+        return self.widening
 
 
 @dataclass(frozen=True)

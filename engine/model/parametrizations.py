@@ -9,12 +9,12 @@ BASE_WIDTH, _BASE_HEAD_SIZE = 32, 16  # At the default size, μP is the standard
 
 class Parametrization(NamedTuple):
     score_scale: Callable[[int], float]  # the factor on attention's scores, from a head's size
-    widening: Callable[[int], float]  # what divides the matrices' rate, from the width
+    widening: Callable[[int, int], float]  # from a size, and what it is at the base width
 
 
 PARAMETRIZATIONS = {
-    "standard": Parametrization(lambda size: 1 / math.sqrt(size), lambda width: 1),
+    "standard": Parametrization(lambda size: 1 / math.sqrt(size), lambda size, base: 1),
     "mup": Parametrization(
-        lambda size: math.sqrt(_BASE_HEAD_SIZE) / size, lambda width: width / BASE_WIDTH
+        lambda size: math.sqrt(_BASE_HEAD_SIZE) / size, lambda size, base: size / base
     ),
 }

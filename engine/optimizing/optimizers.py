@@ -5,12 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from normlab.engine.base.threads import for_each
 from normlab.engine.model.buffers import Array, aligned_zeros
+from normlab.engine.model.design import Design
 from normlab.engine.model.pieces import CACHED, slices
 from normlab.engine.model.weights import Weights
 
@@ -39,6 +41,7 @@ class Piece(NamedTuple):
     grads: Array
     moments: list[Array]
     matrices: slice  # only these decay
+    widening: float  # μP divides its rate by this
 
 
 # An observer is entered around each piece's update, to measure the piece while it is in the cache.
@@ -49,11 +52,15 @@ Observer = Callable[[Piece], AbstractContextManager[object]]
 class Rule(ABC):
     """Updates one span of the weights, a piece at a time, and may overwrite its gradients."""
 
-    rate_divisor = 1.0
-
     def __init__(
-        self, weights: Weights, span: slice, moments: int, piece_size: int = CACHED
+        self,
+        weights: Weights,
+        span: slice,
+        moments: int,
+        piece_size: int = CACHED,
+        widening: float = 1,
     ) -> None:
+        self.widening = widening
         values, grads = weights.values[span], weights.grads[span]
         end_of_matrices = weights.span().stop
         self.state = [aligned_zeros(values.shape, values.dtype) for _ in range(moments)]
@@ -62,7 +69,8 @@ class Rule(ABC):
             start = span.start + part.start
             own_moments = [moment[part] for moment in self.state]
             matrices = slice(0, max(0, end_of_matrices - start))
-            self.pieces.append(Piece(start, values[part], grads[part], own_moments, matrices))
+            piece = Piece(start, values[part], grads[part], own_moments, matrices, widening)
+            self.pieces.append(piece)
 
     def begin(self, step: int, tuning: Tuning) -> None:  # noqa: B027
         """Work out what all the pieces of this update have in common."""
@@ -73,8 +81,8 @@ class Rule(ABC):
 
 
 class Adam(Rule):
-    def __init__(self, weights: Weights, span: slice) -> None:
-        super().__init__(weights, span, moments=2)
+    def __init__(self, weights: Weights, span: slice, widening: float = 1) -> None:
+        super().__init__(weights, span, moments=2, widening=widening)
         self.betas = np.zeros(2)  # of the last update
         self.state.append(self.betas)
 
@@ -179,12 +187,19 @@ def _muon_and_adam(weights: Weights) -> list[Rule]:
     return [Adam(weights, before), Muon(weights, blocks), Adam(weights, after)]
 
 
-def _adam_for_mup(weights: Weights, widening: float) -> list[Rule]:
-    """The head and the blocks' matrices lie together, after the embeddings."""
-    start, stop = weights.span("head").start, weights.span().stop
-    matrices = Adam(weights, slice(start, stop))
-    matrices.rate_divisor = widening
-    return [Adam(weights, slice(0, start)), matrices, Adam(weights, slice(stop, None))]
+def _adam_for_mup(weights: Weights, design: Design) -> list[Rule]:
+    """One rule for each stretch of weights that share a rate."""
+
+    def widening_of(name: str) -> float:
+        return design.widening_of(name) if weights[name].is_matrix else 1
+
+    rules: list[Rule] = []
+    start = 0
+    for widening, names in groupby(weights.named, widening_of):
+        stop = start + sum(weights[name].value.size for name in names)
+        rules.append(Adam(weights, slice(start, stop), widening))
+        start = stop
+    return rules
 
 
 class Method(NamedTuple):
@@ -202,13 +217,12 @@ OPTIMIZERS = {
 
 
 class Optimizer:
-    def __init__(self, name: str, weights: Weights, widening: float = 1) -> None:
-        """`widening` is μP's, which is defined for Adam alone."""
+    def __init__(self, name: str, weights: Weights, design: Design) -> None:
         self._grads = weights.grads
-        if widening == 1:
-            self._rules = OPTIMIZERS[name].rules(weights)
+        if design.parametrization == "mup":  # It is defined for Adam alone.
+            self._rules = _adam_for_mup(weights, design)
         else:
-            self._rules = _adam_for_mup(weights, widening)
+            self._rules = OPTIMIZERS[name].rules(weights)
         self.state = [array for rule in self._rules for array in rule.state]
 
     def update(self, step: int, tuning: Tuning, observe: Observer = nullcontext) -> None:
@@ -229,8 +243,10 @@ class Optimizer:
 
         for rule in self._rules:
             rule_tuning = tuning
-            if rule.rate_divisor != 1:
-                rule_tuning = tuning._replace(lr=tuning.lr / rule.rate_divisor)
+            if rule.widening != 1:  # The weights shrink by lr·decay at any width.
+                rule_tuning = tuning._replace(
+                    lr=tuning.lr / rule.widening, weight_decay=tuning.weight_decay * rule.widening
+                )
             rule.begin(step, rule_tuning)
             for_each(partial(update_piece, rule, rule_tuning), rule.pieces)
 

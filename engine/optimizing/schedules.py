@@ -12,13 +12,14 @@ class Update(NamedTuple):
     lr: float
     end: float  # the final rate
     progress: float  # 0 after the warm-up, 1 at the last step
-    age: float  # the updates so far, in warm-ups
+    age: float  # 1 after the warm-up, and 1 more with each timescale
 
 
 class Schedule(NamedTuple):
     rate: Callable[[Update], float]
     usual_end: Callable[[float], float] | None = None  # from lr; None if it has no use for lr_end
     lr_is_factor: bool = False  # on 1/√(width × warm-up), which gives the full rate
+    timescale: int = 1  # in steps. A warm-up takes its place
 
 
 def _tenth(lr: float) -> float:
@@ -48,6 +49,7 @@ SCHEDULES = {
     "cosine": Schedule(_cosine, usual_end=_tenth),
     "linear": Schedule(_linear, usual_end=_tenth),
     "inverse_sqrt": Schedule(_inverse_sqrt),
+    "gentle_inverse_sqrt": Schedule(_inverse_sqrt, timescale=10_000),
     "noam": Schedule(_inverse_sqrt, lr_is_factor=True),
     "ramp": Schedule(_ramp, usual_end=lambda lr: min(100 * lr, sys.float_info.max)),
 }
@@ -59,7 +61,8 @@ def scheduled_rate(
     if step < warmup:
         return lr * ((step + 1) / warmup)
     progress = min(1.0, (step - warmup) / max(1, steps - warmup - 1))
-    age = (step + 1) / max(warmup, 1)
+    timescale = SCHEDULES[schedule].timescale
+    age = (step + 1) / warmup if warmup else (step + timescale) / timescale
     return SCHEDULES[schedule].rate(Update(lr, end, progress, age))
 
 

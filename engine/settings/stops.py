@@ -48,6 +48,6 @@ def stops(key: str, present: Any) -> tuple[Any, ...]:
         usual = False, True
     else:
         usual = _NUMBERS[key]
-    if present in usual:
-        return usual
-    return (None, *usual) if present is None else tuple(sorted((*usual, present)))
+    if present is not None and present not in usual:
+        usual = tuple(sorted((*usual, present)))
+    return (None, *usual) if present is None or key == "gradient_factor" else usual

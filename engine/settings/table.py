@@ -25,7 +25,7 @@ from normlab.engine.model.ends import POSITIONS
 from normlab.engine.model.initial import INITS
 from normlab.engine.model.mlp import ACTIVATIONS
 from normlab.engine.model.norms import NORMS
-from normlab.engine.model.parametrizations import PARAMETRIZATIONS
+from normlab.engine.model.parametrizations import BASE_WIDTH, PARAMETRIZATIONS
 from normlab.engine.model.placements import PLACEMENTS, SOCKETS, Wiring, stack_wirings
 from normlab.engine.model.queries_and_keys import QK_NORM_SPANS
 from normlab.engine.optimizing.optimizers import OPTIMIZERS, Tuning
@@ -79,6 +79,19 @@ class _CountOrShare(Number):
 
     def describe(self) -> str:
         return f"{super().describe()}, or a share below 1"
+
+
+class _FactorOrOff(Number):
+    """Off is 0, which unlike None can be stored, and can win over a shared factor."""
+
+    def parse(self, key: str, raw: object) -> Any:
+        with suppress(InputError):
+            Number(0, 0).parse(key, raw)
+            return 0.0
+        return 0.0 if squeeze(str(raw)) in ("off", "false", "none") else super().parse(key, raw)
+
+    def describe(self) -> str:
+        return f'{super().describe()}, or "off"'
 
 
 class _NormKind(Choice):
@@ -408,7 +421,7 @@ class Settings:
     )
     gradient_factor: float | None = _setting(
         None,
-        POSITIVE,
+        _FactorOrOff(open_low=True),
         "Gradient factor",
         "An experiment, not ordinary training: each sublayer passes back a gradient this many "
         "times as long as the one it got. 1 lets nothing fade.",
@@ -448,6 +461,8 @@ class Settings:
         settings = cls(**_implied_by(values) | dict(values))
         if 0 < settings.warmup < 1:
             settings = replace(settings, warmup=math.ceil(settings.steps * settings.warmup))
+        if settings.gradient_factor == 0:
+            settings = replace(settings, gradient_factor=None)
         if settings.pretrained:
             settings._check_against(settings.pretrained)
         if settings.parametrization == "mup" and not settings.scripted:
@@ -524,12 +539,19 @@ class Settings:
 
     @property
     def mlp_size(self) -> int:
-        gated = ACTIVATIONS[self.activation].gated
-        return self.hidden or (8 * math.ceil(self.width / 3) if gated else 4 * self.width)
+        return self.hidden or self._usual_mlp_size(self.width)
+
+    def _usual_mlp_size(self, width: int) -> int:
+        return 8 * math.ceil(width / 3) if ACTIVATIONS[self.activation].gated else 4 * width
 
     def design(self, alphabet: int) -> Design:
         """Each field of the design that is not worked out here is the setting of that name."""
-        worked_out = {"alphabet": alphabet, "wirings": self.wirings, "hidden": self.mlp_size}
+        worked_out = {
+            "alphabet": alphabet,
+            "wirings": self.wirings,
+            "hidden": self.mlp_size,
+            "base_hidden": self._usual_mlp_size(BASE_WIDTH),
+        }
         values: dict[str, Any] = vars(self) | worked_out
         return Design(**{each.name: values[each.name] for each in fields(Design)})
 

@@ -59,13 +59,13 @@ class _UpdateMeter:
         yield
         for (block, part), moved in zip(matrices, earlier, strict=True):
             moved -= piece.values[part]
-            self._moves[block].append(length(moved))
+            self._moves[block].append(length(moved) * piece.widening)
 
     def gradient_norms(self) -> Array:
         return _combined(self._gradients)
 
     def typical_moves(self) -> Array:
-        """The root mean square over each block's matrices."""
+        """The root mean square over each block's matrices, without μP's division of the rate."""
         sizes = [span.stop - span.start for span in self._matrices]
         return np.asarray(_combined(self._moves) / np.sqrt(sizes))
 

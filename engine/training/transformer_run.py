@@ -38,7 +38,7 @@ class TransformerRun(Run):
             load_weights(self.weights, self.model.design, settings.pretrained)
         else:
             draw_weights(self.weights, self.model.design, settings.init, settings.seed)
-        self.optimizer = Optimizer(settings.optimizer, self.weights, self.model.design.widening)
+        self.optimizer = Optimizer(settings.optimizer, self.weights, self.model.design)
         self.instruments = Instruments(self.model)
 
     def advance(self, diagnose: bool = False) -> StepRecord:
@@ -67,8 +67,7 @@ class TransformerRun(Run):
         update = partial(self.optimizer.update, self.step, tuning)
         inside = None
         if gauge:
-            block_rate = tuning.lr / self.model.design.widening
-            inside = self.instruments.read_around(update, block_rate, gauge)
+            inside = self.instruments.read_around(update, tuning.lr, gauge)
         else:
             update()
 

@@ -63,7 +63,8 @@ def _run_differences(old: RunPlan, new: RunPlan) -> Iterator[str]:
     added = [change for change in new.changes if change not in old.changes]
     for key in dict.fromkeys(change.key for change in added):
         own = [change for change in added if change.key == key]
-        yield f"{setting_name(key)} {own[-1].value:g} from step {own[-1].step:,}"
+        value = "off" if key == "gradient_factor" and not own[-1].value else f"{own[-1].value:g}"
+        yield f"{setting_name(key)} {value} from step {own[-1].step:,}"
     if not added and old.changes != new.changes:
         yield "no change mid-run"
     if old.name != new.name and not keys:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from normlab.engine.base.values import format_number
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.grid import Grid
 from normlab.engine.experiments.plan import Change, Ghost, RunPlan
@@ -39,7 +38,7 @@ def describe_changes(changes: Sequence[Change], plain: bool = False) -> str:
             f"{names.plain_phrase(key, value)} from step {step}" for step, key, value in changes
         )
     return ", ".join(
-        f"{key} {format_number(value)} from step {step}" for step, key, value in changes
+        f"{key} {names.changed_value(key, value)} from step {step}" for step, key, value in changes
     )
 
 

@@ -1,5 +1,6 @@
 """What a class hears things called. Files, claims and the terminal keep the keys."""
 
+from normlab.engine.base.values import format_number
 from normlab.engine.experiments.plan import RunPlan
 from normlab.engine.settings.table import SETTINGS, Settings, display_value, is_path
 
@@ -42,6 +43,7 @@ _OPTIONS: dict[str, dict[object, str]] = {
         "constant": "steady learning rate",
         "ramp": "rising learning rate",
         "inverse_sqrt": "inverse square root schedule",
+        "gentle_inverse_sqrt": "gentle inverse square root schedule",
         "noam": "Noam schedule",
     },
     "parametrization": {"standard": "without μP", "mup": "with μP"},
@@ -140,9 +142,13 @@ def plain_phrase(key: str, value: object) -> str:
         return plain_value(key, value)
     if value in _OPTIONS.get(key, {}):
         return _OPTIONS[key][value]
-    if key == "gradient_factor" and value is None:
+    if key == "gradient_factor" and not value:
         return "its own gradient"
     return _PHRASES.get(key, f"{setting_name(key)} {{}}").format(plain_value(key, value))
+
+
+def changed_value(key: str, value: float) -> str:
+    return "off" if key == "gradient_factor" and not value else format_number(value)
 
 
 def slider_label(key: str) -> str:

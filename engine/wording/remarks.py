@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, dropwhile
 
 from normlab.engine.base.errors import shown
 from normlab.engine.base.values import format_value
@@ -56,10 +56,11 @@ def _factors(plan: RunPlan) -> str:
         return ""
     parts = [f"{settings.gradient_factor:g}"] if settings.gradient_factor else []
     parts += [
-        f"{value:g} from step {step:,}"
+        f"{value:g} from step {step:,}" if value else f"off from step {step:,}"
         for step, key, value in plan.changes
         if key == "gradient_factor" and step < settings.steps
     ]
+    parts = list(dropwhile(lambda part: part.startswith("off"), parts))
     if len(parts) > _MOST_FACTORS:
         return "changing factors"
     return f"factor {', then '.join(parts)}" if parts else ""

@@ -5,10 +5,9 @@ import math
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QMouseEvent, QWheelEvent
 
-from normlab.engine.base.values import format_number
 from normlab.engine.experiments.plan import Change, RunPlan
 from normlab.engine.experiments.time_scale import TimeScale
-from normlab.engine.wording.names import difference, named_keys, plain_phrase
+from normlab.engine.wording.names import changed_value, difference, named_keys, plain_phrase
 from normlab.gui.look.canvas import BOLD, LINE, Canvas, text_width
 from normlab.gui.look.theme import Style
 from normlab.gui.plot_data import Look, tags
@@ -133,7 +132,7 @@ class TimeChart(AxesChart):
                 places = [(x, y - (0.2 + row * LINE) * self.em, (0.0, 1.0)) for row in range(3)]
                 name = "experiment: gradient factor" if key == "gradient_factor" else key
                 canvas.place(
-                    f"{name} {format_number(value)}", places, self.theme.muted, backed=True
+                    f"{name} {changed_value(key, value)}", places, self.theme.muted, backed=True
                 )
 
     def mousePressEvent(self, event: QMouseEvent) -> None:

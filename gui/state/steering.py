@@ -101,8 +101,8 @@ def set_setting(workspace: Workspace, key: str, value: Any, run_id: int | None =
 
     Part-way through a run, an optimiser's setting acts from there on.
     """
-    live = key in LIVE_KEYS and value is not None
-    if live and _change_mid_run(workspace, key, lambda plan, step: value, run_id):
+    live = key in LIVE_KEYS and (value is not None or key == "gradient_factor")  # None is off.
+    if live and _change_mid_run(workspace, key, lambda plan, step: value or 0.0, run_id):
         return True
     if live and key == "lr" and workspace.in_lab:  # The user has taken the rate from the ramp.
         return workspace.edit(

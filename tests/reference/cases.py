@@ -57,6 +57,7 @@ CASES = {
     "none": {"placement": "none", "heads": 1},
     "custom": {"placement": "custom", "norms": ["in", "branch", "out"], "skip": 0.7},
     "keel": {"placement": "keel", "norm": "rmsnorm", "schedule": "inverse_sqrt", "warmup": 3},
+    "gentle": {"placement": "pre", "schedule": "gentle_inverse_sqrt", "depth": 1},
     "noam": {"placement": "post", "schedule": "noam", "lr": 0.05, "warmup": 3},
     "dyt": {
         "placement": "sandwich",
@@ -105,6 +106,11 @@ CASES = {
     "changes-factor": {
         "placement": "post",
         "change": [{"step": 4, "gradient_factor": 0.4}, {"step": 11, "gradient_factor": 1.5}],
+    },
+    "ends-factor": {
+        "placement": "post",
+        "gradient_factor": 0.4,
+        "change": [{"step": 9, "gradient_factor": "off"}],
     },
     "mup-narrow": {"placement": "pre", "parametrization": "mup", "weight_decay": 0.1, "bias": True},
     "mup-wide": {

@@ -30,6 +30,7 @@ def settings_at(plan, step):
         "cosine": s.lr / 10 + 0.9 * s.lr * (1 + math.cos(math.pi * u)) / 2,
         "linear": s.lr - 0.9 * s.lr * u,
         "inverse_sqrt": s.lr * math.sqrt(max(s.warmup, 1) / (step + 1)),
+        "gentle_inverse_sqrt": s.lr / math.sqrt(1 + step / 10_000),  # with no warm-up
         "ramp": s.lr * 100**u,
     }
     if s.schedule == "noam":
@@ -44,13 +45,13 @@ def update(optimizer, parameters, s):
         torch.nn.utils.clip_grad_norm_(parameters, s.clip)
     for group in optimizer.param_groups:
         group.update(
-            lr=s.lr * group.get("share", 1),
+            lr=s.lr / group.get("widening", 1),
             betas=(s.beta1, s.beta2),
             eps=s.eps,
             momentum=s.momentum,
         )
         if all(parameter.ndim == 2 for parameter in group["params"]):
-            group["weight_decay"] = s.weight_decay
+            group["weight_decay"] = s.weight_decay * group.get("widening", 1)
     optimizer.step()
 
 
@@ -117,7 +118,8 @@ def reference(plan):
     others += 0.2 * random.standard_normal(len(others))
     named = {name: each.value for name, each in weights.named.items()}
     batches = random.integers(0, ALPHABET, (s.steps, s.batch, s.context + 1))
-    rescaled = settings_at(plan, s.steps).gradient_factor  # PyTorch's own block has no hook for it
+    # PyTorch's own block has no hook for the factor.
+    rescaled = any(settings_at(plan, step).gradient_factor for step in range(s.steps))
     model = HuggingFaceModel(s, named) if s.architecture else TorchModel(s, named, not rescaled)
     mup = s.parametrization == "mup"
     optimizer = (

@@ -262,13 +262,17 @@ def losses(logits, windows, z_loss):
 
 
 def make_mup_optimizer(s, named):
-    embeddings = [p for name, p in named.items() if name in ("embed", "position")]
-    matrices = [p for name, p in named.items() if p.ndim == 2 and name not in ("embed", "position")]
-    groups = [
-        {"params": embeddings},
-        {"params": [p for p in named.values() if p.ndim != 2], "weight_decay": 0.0},
-        {"params": matrices, "share": 32 / s.width},
-    ]
+    """As microsoft/mup's MuAdamW: `update` divides a rate by `widening`, and multiplies a decay."""
+    base_hidden = 88 if s.activation in ("swiglu", "geglu") else 128
+    groups = []
+    for name, p in named.items():
+        if p.ndim != 2:
+            groups.append({"params": [p], "weight_decay": 0.0})
+        elif name in ("embed", "position"):
+            groups.append({"params": [p]})
+        else:
+            base_inputs = base_hidden if name.endswith("down") else 32
+            groups.append({"params": [p], "widening": p.shape[1] / base_inputs})
     return torch.optim.AdamW(groups, s.lr, (s.beta1, s.beta2), s.eps, s.weight_decay)
 
 

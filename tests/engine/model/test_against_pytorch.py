@@ -40,7 +40,7 @@ def loaded(case):
     return (
         plan,
         model,
-        Optimizer(plan.settings.optimizer, model.weights, model.design.widening),
+        Optimizer(plan.settings.optimizer, model.weights, model.design),
         torch,
     )
 
@@ -77,6 +77,9 @@ def test_the_flow_the_update_size_and_dropping_a_block(case):
     np.testing.assert_allclose(inside.sublayers, torch["flow"], rtol=TOLERANCE)
     moved = by_name(model.weights, torch["after_one"] - torch["initial"])
     matrices = [name for name, each in model.weights.named.items() if each.value.ndim == 2]
+    s = plan.settings
+    for name in matrices if s.parametrization == "mup" else ():  # Each has a rate of its own.
+        moved[name] *= s.mlp_size / 128 if name.endswith("down") else s.width / 32
     blocks = [
         np.concatenate([moved[name] for name in matrices if name.startswith(f"blocks.{i}.")])
         for i in range(plan.settings.depth)

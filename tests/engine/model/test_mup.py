@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from normlab.engine import InputError
@@ -20,6 +21,34 @@ def test_only_the_head_starts_differently():
     alphabet = len(mup["head"].value)
     assert differing == ["head"]
     assert mup["head"].value.std() == pytest.approx((2 / (alphabet + 32)) ** 0.5 / 8, rel=0.03)
+
+
+@pytest.mark.parametrize("width", [16, 32, 128])
+def test_weights_decay_alike_at_any_width(width):
+    run = TransformerRun(
+        build_experiment(depth=1, width=width, parametrization="mup", lr=0.1, wd=0.5).plans[0]
+    )
+    before = run.copy_weights()[run.weights.span()]
+    run.optimizer.update(0, run.plan.tuning_at(0))  # The gradients are still 0.
+    np.testing.assert_allclose(run.weights.values[run.weights.span()], 0.95 * before, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("values", "up", "down"),
+    [
+        ({"width": 64}, 2, 2),
+        ({"width": 64, "hidden": 128}, 2, 1),
+        ({"hidden": 512}, 1, 4),
+        ({"hidden": 44, "activation": "swiglu"}, 1, 0.5),
+    ],
+)
+def test_a_matrixs_rate_follows_its_inputs(values, up, down):
+    run = TransformerRun(build_experiment(depth=2, parametrization="mup", **values).plans[0])
+    run.weights.values[:], run.weights.grads[:] = 0, -1
+    run.optimizer.update(0, run.plan.tuning_at(0))  # Adam's first step is as long as its rate.
+    names = "embed", "blocks.1.mlp.up", "blocks.1.mlp.down", "final_norm.gain"
+    moves = [run.weights[name].value.mean() for name in names]
+    assert moves == pytest.approx([1e-3, 1e-3 / up, 1e-3 / down, 1e-3], rel=1e-5)
 
 
 @pytest.mark.parametrize(

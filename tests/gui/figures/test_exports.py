@@ -52,7 +52,7 @@ def test_depth_speaks_of_bars_only_if_it_has_several_seeds(qapp, seeds):
     data = PlotData.of(experiment := tiny(sweep={"depth": [1], "seed": seeds}))
     data.probe = ProbeResult(experiment, 2 * len(seeds), list(probe(experiment)))
     figure = SimpleNamespace(data=data)
-    assert ("Bars" in FIGURES["depth"].hint(figure)) == (len(seeds) > 1)
+    assert ("Bars" in FIGURES["probe"].hint(figure)) == (len(seeds) > 1)
 
 
 def written(name, data, path, export=SMALL):

@@ -217,3 +217,14 @@ def test_reading_the_slide_sends_no_command(app, monkeypatch):
     )
     monkeypatch.undo()
     assert sent == []
+
+
+@pytest.mark.parametrize("typed", ["", "off"])
+def test_the_form_ends_a_gradient_factor_part_way(app, typed):
+    app.open(tiny(gradient_factor=0.4))
+    app.step_to(3)
+    app.type("gradient_factor", typed)
+    app.run()
+    ended = tiny(gradient_factor=0.4, change=[{"step": 3, "gradient_factor": "off"}])
+    assert (app.document.experiment, app.losses) == (ended, losses(ended))
+    assert losses(ended) != losses(tiny(gradient_factor=0.4))
