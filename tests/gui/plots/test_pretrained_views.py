@@ -169,7 +169,7 @@ def test_a_pretrained_run_beside_a_toy_from_the_form_to_two_prompts(app, answer,
     app.sidebar.runs.select(None)
     assert app.field("pretrained").currentText() == "differs by run"
     app.choose("pretrained", "none")
-    assert [plan.settings.pretrained for plan in app.data.experiment.plans] == [None, None]
+    assert [plan.settings.pretrained for plan in app.data.experiment.plans] == [None] * 3
 
 
 @pytest.fixture
