@@ -12,6 +12,7 @@ from normlab.engine.base.errors import InputError
 from normlab.engine.base.files import MEGABYTE
 from normlab.engine.base.pool import Pool
 from normlab.engine.experiments.experiment import Experiment
+from normlab.engine.experiments.released import folder_fingerprints
 from normlab.engine.studies.layout import Layout, as_swept, grid_of
 from normlab.engine.studies.probe import ProbeRow, as_probed, probe, probe_plans
 from normlab.engine.studies.result import Lost, SweepEvent, SweepResult, Unstored
@@ -89,7 +90,8 @@ class Study(QObject, Generic[Result]):
         """Return all that the results depend on. Mid-run changes do not reach a grid's cells."""
         experiment = self.experiment()
         runs = [(plan.name, plan.settings) for plan in experiment.plans]
-        return runs, experiment.repeats, experiment.grid and replace(experiment.grid, edge=False)
+        grid = experiment.grid and replace(experiment.grid, edge=False)
+        return runs, experiment.repeats, grid, folder_fingerprints(experiment)
 
     def start(self, experiment: Experiment | None = None, again: bool = False) -> None:
         self._stop()

@@ -210,3 +210,16 @@ def test_a_sweep_of_pretrained_runs_fills_in_and_replays_a_tile(opened):
     app.click(app.chart, tile.box.center())
     app.finish()
     assert app.data.race.histories[0].mean_loss[-1] == cells[tile.request].final_loss
+
+
+def test_a_folder_named_like_a_release_is_swept_and_outdates_its_sweep(app, answer, tmp_path):
+    folder = answer(write_checkpoint(tmp_path / "gpt2", "gpt2"))
+    app.choose("pretrained", "a folder…")
+    assert folder.samefile(app.document.experiment.plans[0].settings.pretrained)
+    app.open(
+        build_experiment(pretrained=folder, steps=1, sweep={"lr": [1e-3]}, view={"show": "sweep"})
+    )
+    app.run()
+    assert app.workspace.sweep.finished
+    write_checkpoint(folder, "gpt2", activation_function="gelu_fast")
+    assert app.workspace.sweep.outdated
