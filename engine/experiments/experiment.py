@@ -19,14 +19,13 @@ from normlab.engine.experiments.lesson import Lesson
 from normlab.engine.experiments.plan import Change, Ghost, RunPlan, moved_seed
 from normlab.engine.experiments.view import Export, View
 from normlab.engine.model.architectures import PLAIN
-from normlab.engine.settings.borrowed import translate
-from normlab.engine.settings.spelling import ignored_keys, parse_settings
 from normlab.engine.settings.table import (
     BUILT_IN_TEXT,
     PRETRAINED_DEFAULTS,
     SETTINGS,
     SHAPE_KEYS,
     Settings,
+    check_settings,
     display_value,
     layered,
 )
@@ -140,20 +139,17 @@ class Experiment:
     def with_settings(self, values: Mapping[str, object], run: int | None = None) -> "Experiment":
         """Change the shared settings, or one run's own. A value of None removes a setting."""
         own = {} if run is None else self.runs[run].overrides
-        values, notes = translate(values, {**self.shared, **own})
-        clean = dict.fromkeys(values) | parse_settings(values)
-        remarks = (*self.remarks, *notes, *ignored_keys(values))
+        clean = dict.fromkeys(values) | check_settings(values)
         if run is None:
-            return replace(self, shared=_updated(self.shared, clean), remarks=remarks)
-        return replace(self.with_run(run, overrides=_updated(own, clean)), remarks=remarks)
+            return replace(self, shared=_updated(self.shared, clean))
+        return self.with_run(run, overrides=_updated(own, clean))
 
     def overridden(self, values: Mapping[str, object]) -> "Experiment":
         """Set these for every run, whatever the runs or the grid say."""
         around = dict(self.shared)
         for run in self.runs:
             around |= run.overrides
-        values, notes = translate(values, around)
-        clean = parse_settings({key: raw for key, raw in values.items() if key != "repeats"})
+        clean = check_settings({key: raw for key, raw in values.items() if key != "repeats"})
         if clean.get("schedule") == "ramp" and around.get("lr_end") == 0:
             clean.setdefault("lr_end", None)  # That was the end of a decay, and no ramp's.
         runs = tuple(
@@ -171,7 +167,6 @@ class Experiment:
             runs=runs,
             grid=grid,
             repeats=REPEATS.parse("repeats", values.get("repeats", self.repeats)),
-            remarks=(*self.remarks, *notes, *ignored_keys(values)),
         )
 
     def with_pretrained(self, source: str, run: int | None = None) -> "Experiment":
@@ -182,7 +177,7 @@ class Experiment:
         """
         brought = (*SHAPE_KEYS, *PRETRAINED_DEFAULTS, "model")
         shared = _updated(self.shared, dict.fromkeys(brought))
-        chosen = dict.fromkeys(brought) | parse_settings({"pretrained": source})
+        chosen = dict.fromkeys(brought) | check_settings({"pretrained": source})
         if run is None:
             return replace(self, shared=_updated(shared, chosen), runs=(RunSpec(),))
         given_up = {key: value for key, value in self.shared.items() if key not in shared}

@@ -17,7 +17,7 @@ from normlab.engine.formats.png_text import PNG_SIGNATURE, read_recipe
 from normlab.engine.formats.schema import Table
 from normlab.engine.formats.syntax import check_path, decode_toml, parse_toml
 from normlab.engine.formats.tables import from_table, full_path, to_table
-from normlab.engine.settings.borrowed import depends_on_spelling, translate
+from normlab.engine.settings.borrowed import needs_translating
 from normlab.engine.settings.configs import config_language, what_to_write
 from normlab.engine.settings.spelling import parse_settings, setting_named
 from normlab.engine.settings.table import PATH_KEYS
@@ -63,7 +63,7 @@ def parse_typed(key: str, value: str) -> dict[str, Any]:
 
 
 def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
-    """Settings from KEY=VALUE words. A borrowed name stays as typed, for `overridden` to read."""
+    """Settings from KEY=VALUE words. A borrowed name stays as typed, for `with_overrides`."""
     values: dict[str, Any] = {}
     with located("--set"):
         for assignment in assignments:
@@ -71,13 +71,11 @@ def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
             if not equals:
                 raise InputError(f"write KEY=VALUE, not {shown(assignment)}")
             key, value = key.strip(), value.strip().strip("\"'")
-            if key == "repeats":
-                given = {key: value}
-            elif depends_on_spelling(key, value):
-                given = {key: value}
-                parse_settings(translate(given, {}).table)  # A bad value is refused at once.
-            else:
-                given = parse_typed(key, value)
+            given: dict[str, Any] = {key: value}
+            if key != "repeats" and not needs_translating(key):
+                parsed = parse_typed(key, value)  # A bad value is refused at once.
+                as_typed = key not in parsed or key in ("schedule", "architecture")
+                given = given if as_typed and not parsed.keys() & PATH_KEYS else parsed
             replaced = set(map(setting_named, given)) - {None}
             values = {old: values[old] for old in values if setting_named(old) not in replaced}
             values |= given

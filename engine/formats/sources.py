@@ -17,6 +17,7 @@ from normlab.engine.base.values import Several, Text
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.formats.experiment_file import read_experiment
 from normlab.engine.formats.limits import MAX_EXPERIMENT_BYTES
+from normlab.engine.formats.overrides import with_overrides
 from normlab.engine.formats.schema import TITLE, check_format
 from normlab.engine.formats.syntax import decode_toml, parse_toml
 from normlab.engine.settings.spelling import match_keys
@@ -181,4 +182,4 @@ def load_experiment(
     """
     if (path := resolve_source(source)).is_file() and is_lecture(path):
         raise InputError(f"{os.fspath(source)} is a lecture; name one of its lessons")
-    return read_experiment(path).overridden(overrides or {})
+    return with_overrides(read_experiment(path), overrides or {})

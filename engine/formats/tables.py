@@ -26,7 +26,7 @@ from normlab.engine.formats.schema import (
     check_format,
     clean_table,
 )
-from normlab.engine.settings.borrowed import by_setting, translate
+from normlab.engine.settings.borrowed import translate
 from normlab.engine.settings.spelling import ignored_keys, parse_settings
 from normlab.engine.settings.table import (
     BUILT_IN_TEXT,
@@ -36,6 +36,7 @@ from normlab.engine.settings.table import (
     Settings,
     is_path,
 )
+from normlab.engine.settings.typed_table import TypedTable
 
 
 def _required(table: Table, section: str, key: str) -> Any:
@@ -58,28 +59,30 @@ def full_path(key: str, name: str, find: Callable[[str], Path]) -> str:
 
 def _translated(source: Mapping[str, Any]) -> tuple[Table, list[str]]:
     """The file with the borrowed names of each table of settings translated, and their notes."""
-    notes: list[str] = []
+    sections = {squeeze(key): key for key in source}
+    listed = source.get(sections.get("run", ""), [])
+    entries = listed if isinstance(listed, list | tuple) else [listed]
+    runs = [TypedTable(entry) for entry in entries if isinstance(entry, Mapping)]
+    top, notes = translate(TypedTable(source, below=runs))
+    # The tables below need the top as it was typed, and the defaults that `init_from` brings.
+    above = TypedTable({**source, "pretrained": top.get("pretrained")}, below=runs)
+    runs = [TypedTable(run.typed, above) for run in runs]
 
-    def below(entry: object, around: Table, shares_end: bool = False) -> object:
+    def translated(entry: object, section: str) -> object:
         if isinstance(entry, list | tuple):
-            return [below(each, around, shares_end) for each in entry]
+            return [translated(each, section) for each in entry]
         if not isinstance(entry, Mapping):
             return entry  # It is refused later, by name.
-        translation = translate(entry, around, shares_end)
+        between = runs if section == "sweep" else ()
+        translation = translate(TypedTable(entry, None if section == "ghost" else above, between))
         notes.extend(translation.notes)
         return translation.table
 
-    sections = {squeeze(key): key for key in source}
-    runs = source.get(sections.get("run", ""), [])
-    lower = [*(runs if isinstance(runs, list | tuple) else [runs])]
-    lower.append(source.get(sections.get("sweep", "")))
-    schedules = [by_setting(each).get("schedule") for each in lower if isinstance(each, Mapping)]
-    top, top_notes = translate(source, {}, shares_end=any(schedules))
-    for section, around in (("run", top), ("sweep", top), ("ghost", {})):
+    for section in ("run", "sweep", "ghost"):
         if key := sections.get(section):
             with located(f"[[{section}]]" if section in LISTED else f"[{section}]"):
-                top[key] = below(top[key], around, shares_end=section == "sweep")
-    return top, [*top_notes, *notes]
+                top[key] = translated(top[key], section)
+    return top, notes
 
 
 def from_table(source: Mapping[str, Any], find: Callable[[str], Path]) -> Experiment:

@@ -7,9 +7,20 @@ from typing import Any
 
 from normlab.engine.base.errors import InputError, nearest, shown, unknown
 from normlab.engine.base.values import Switch, squeeze
-from normlab.engine.settings.table import BUILT_IN_TEXT, SETTINGS
+from normlab.engine.settings.table import SETTINGS, check_settings
 
-# Keys of other programs that have no counterpart here, and why. They earn a note, not a refusal.
+NORM_EPS_KEYS = (
+    "rms_norm_eps",
+    "rms_norm_epsilon",
+    "layer_norm_eps",
+    "layer_norm_epsilon",
+    "norm_eps",
+    "norm_epsilon",
+    "ln_eps",
+    "ln_epsilon",
+)
+# Keys of other programs that have no counterpart here, and why. They earn a note, unless
+# `translate` finds that their values ask for another model, and refuses them.
 _FOREIGN = {
     "NormLab has no dropout": (
         "dropout drop_rate dropout_rate dropout_p attention_dropout attn_dropout attn_pdrop "
@@ -32,22 +43,12 @@ _FOREIGN = {
     (
         "every head has its own keys and values, of size width / heads"
     ): "num_key_value_heads n_kv_heads head_dim",
-    "every norm has ε = 1e-5": (
-        "rms_norm_eps rms_norm_epsilon layer_norm_eps layer_norm_epsilon norm_eps norm_epsilon "
-        "ln_eps ln_epsilon"
-    ),
+    "every norm has ε = 1e-5": " ".join(NORM_EPS_KEYS),
     "it is a capacity, and `context` sets the length of the training sequences": (
         "max_position_embeddings n_positions"
     ),
     "`architecture` chooses the block": "architectures transformers_version name_or_path",
     "RoPE's base is 10,000": "rope_theta rope_parameters rope_scaling",
-    "`bias` sets all of a block's biases at once": "qkv_bias attention_bias mlp_bias",
-    "`init` chooses the initial weights, and its default is xavier": "initializer_range",
-    "`pretrained` starts from released weights, and `init` chooses new ones": "init_from",
-    "`schedule` chooses the decay, which ends at the last step": (
-        "decay_lr lr_decay_iters cosine_cycle_iters"
-    ),
-    "each step is one batch": "gradient_accumulation_steps",
     "NormLab runs on the processor": (
         "device compile backend use_cache use_cpu torch_compile pretraining_tp "
         "gradient_checkpointing dataloader_num_workers"
@@ -123,17 +124,8 @@ def match_keys(table: Mapping[str, Any], known: Collection[str]) -> dict[str, An
 
 
 def parse_settings(table: Mapping[str, object]) -> dict[str, Any]:
-    """Clean values for some of the settings. None leaves a setting out."""
-    values = {
-        key: SETTINGS[key].kind.parse(key, raw)
-        for key, raw in match_keys(table, SETTINGS).items()
-        if raw is not None
-    }
-    if values.get("text") == "":
-        raise InputError(f'text must be "{BUILT_IN_TEXT}" or the path of a file, not empty')
-    if values.get("text", "").casefold() == BUILT_IN_TEXT:
-        values["text"] = BUILT_IN_TEXT
-    return values
+    """Clean values for some of the settings, however they are spelled. None leaves one out."""
+    return check_settings(match_keys(table, SETTINGS))
 
 
 def ignored_keys(table: object) -> Iterator[str]:

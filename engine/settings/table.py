@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from normlab.engine.base.errors import InputError, shown
+from normlab.engine.base.errors import InputError, shown, unknown
 from normlab.engine.base.values import (
     Choice,
     Codec,
@@ -453,7 +453,8 @@ class Settings:
         _count(1, MAX_STEPS),
         "Schedule's steps",
         "After this many steps the schedule stays at its final rate. Left out: all the steps.",
-        needs=_HAS_FINAL_RATE,
+        "lr_decay_iters cosine_cycle_iters",
+        _HAS_FINAL_RATE,
     )
 
     @classmethod
@@ -612,6 +613,21 @@ def _implied_by(values: Mapping[str, Any]) -> dict[str, Any]:
         return {**config.settings, **PRETRAINED_DEFAULTS, "context": context}
     steps = {"steps": TEXTBOOK_STEPS} if values.get("model") == "textbook" else {}
     return {**ARCHITECTURES.get(values.get("architecture") or "", {}), **steps}
+
+
+def check_settings(given: Mapping[str, object]) -> dict[str, Any]:
+    """Clean values for some of the settings, under NormLab's own keys. None leaves one out."""
+    for key in given:
+        if key not in SETTINGS:
+            raise unknown("key", key, SETTINGS)
+    values = {
+        key: SETTINGS[key].kind.parse(key, raw) for key, raw in given.items() if raw is not None
+    }
+    if values.get("text") == "":
+        raise InputError(f'text must be "{BUILT_IN_TEXT}" or the path of a file, not empty')
+    if values.get("text", "").casefold() == BUILT_IN_TEXT:
+        values["text"] = BUILT_IN_TEXT
+    return values
 
 
 def is_path(key: str, value: object) -> bool:

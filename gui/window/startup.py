@@ -7,6 +7,7 @@ from pathlib import Path
 
 from normlab.engine.base.errors import InputError
 from normlab.engine.formats.experiment_file import read_experiment
+from normlab.engine.formats.overrides import with_overrides
 from normlab.engine.formats.sources import (
     BUILT_IN_LECTURE,
     LAB_FILE,
@@ -45,7 +46,7 @@ class Startup:
                 file = self._playlist.paths[0]
             if overrides:
                 saved = read_experiment(file, folders)
-                opener.show(saved, file, saved.overridden(overrides))
+                opener.show(saved, file, with_overrides(saved, overrides))
             else:
                 opener.open_experiment(file, folders)
             if not is_built_in(path):
@@ -66,7 +67,7 @@ class Startup:
         if preferences.view and unchanged and not document.experiment.lesson:
             self._workspace.look(show=preferences.view)
         if overrides:
-            experiment = document.experiment.overridden(overrides)
+            experiment = with_overrides(document.experiment, overrides)
             check_if_quick(experiment)
             document.edit(lambda _: experiment, "--set")
         self._finish()

@@ -65,9 +65,9 @@ def test_overriding_beats_a_runs_architecture_and_the_grid():
     experiment = build_experiment(
         run=[{"architecture": "llama"}], repeats=2, sweep={"lr": [1, 2], "seed": [3]}
     )
-    changed = experiment.overridden({"norm": "dyt", "lr": 5, "dropout": 0})
+    changed = experiment.overridden({"norm": "dyt", "lr": 5})
     assert (values(changed, "norm"), values(changed, "position")) == (["dyt"], ["rope"])
-    assert (changed.grid.axes, changed.repeats, len(changed.remarks)) == ({"seed": (3,)}, 2, 1)
+    assert (changed.grid.axes, changed.repeats) == ({"seed": (3,)}, 2)
     assert values(experiment.overridden({"architecture": "gpt1"}), "position") == ["learned"]
 
 

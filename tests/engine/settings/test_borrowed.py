@@ -12,6 +12,7 @@ from normlab.engine.formats.experiment_file import (
     read_experiment,
     save_experiment,
 )
+from normlab.engine.formats.overrides import with_overrides
 from normlab.engine.studies.probe import probe
 from normlab.engine.wording.remarks import remarks
 
@@ -20,7 +21,7 @@ def as_toml(values):
     return "".join(f"{key} = {json.dumps(value)}\n" for key, value in values.items())
 
 
-@pytest.fixture(params=["file", "run", "--set", "Python", "edit", "saved over", "saved anew"])
+@pytest.fixture(params=["file", "run", "--set", "Python", "overrides", "saved over", "saved anew"])
 def read(request, tmp_path):
     """The experiment with these keys, by each way in which they can arrive."""
 
@@ -29,11 +30,11 @@ def read(request, tmp_path):
         match request.param:
             case "--set":
                 words = [f"{key}={json.dumps(value)}" for key, value in values.items()]
-                return one_run.overridden(parse_overrides(words))
+                return with_overrides(one_run, parse_overrides(words))
             case "Python":
                 return build_experiment(placement="pre", **values)
-            case "edit":
-                return one_run.with_settings(values)
+            case "overrides":
+                return with_overrides(one_run, values)
             case "run":
                 return parse_experiment('[[run]]\nplacement = "pre"\n' + as_toml(values))
         path = tmp_path / "typed.toml"
@@ -56,15 +57,25 @@ def read(request, tmp_path):
         ({"lr_scheduler": "linear", "min_lr": 2e-5}, {"schedule": "linear", "lr_end": 2e-5}),
         (
             {"lr_scheduler_type": "inverse_sqrt", "warmup": 5},
-            {"schedule": "inverse_sqrt", "warmup": 5},
+            {"schedule": "gentle_inverse_sqrt", "warmup": 5},
         ),
         ({"warmup_steps": 0.25, "max_steps": 30}, {"warmup": 8, "steps": 30}),
         ({"warmup_steps": 0, "warmup_ratio": 0.05}, {"warmup": 30}),
         ({"warmup_ratio": 0.05, "warmup_steps": 7}, {"warmup": 7}),
-        ({"decay_lr": False}, {}),
+        ({"decay_lr": False, "warmup_iters": 4}, {}),
+        ({"lr_scheduler_type": "constant", "warmup_ratio": 0.1}, {}),
+        ({"lr_scheduler_type": "constant_with_warmup", "warmup_steps": 4}, {"warmup": 4}),
+        ({"batch_size": 3, "gradient_accumulation_steps": 4}, {"batch": 12}),
+        ({"init_from": "scratch"}, {}),
+        ({"attention_bias": True, "mlp_bias": True}, {"bias": True}),
+        ({"qkv_bias": False}, {}),
+        (
+            {"model_type": "gpt2", "initializer_range": 0.02},
+            {"architecture": "gpt2", "init": "gpt2"},
+        ),
         (
             {"decay_lr": True, "min_lr": 3e-5, "lr_decay_iters": 50, "max_iters": 50},
-            {"schedule": "cosine", "lr_end": 3e-5, "steps": 50},
+            {"schedule": "cosine", "lr_end": 3e-5, "steps": 50, "schedule_steps": 50},
         ),
         (
             {"hidden_activation": "gelu_pytorch_tanh", "model_type": "gemma3_text"},
@@ -87,26 +98,24 @@ def test_a_borrowed_name_means_what_it_means_at_home(read, borrowed, own):
     ("borrowed", "own", "note"),
     [
         ({"scheduler": "cosine"}, {"schedule": "cosine"}, "unless `lr_end` is set"),
-        ({"lr_scheduler_type": "cosine_with_min_lr"}, {"schedule": "cosine"}, "a tenth"),
-        ({"lr_scheduler_type": "inverse_sqrt"}, {"schedule": "inverse_sqrt"}, "hardly decays"),
-        ({"lr_scheduler_type": "constant", "warmup": 4}, {"warmup": 4}, "skips the warm-up"),
-        ({"decay_lr": False, "warmup_iters": 4}, {"warmup": 4}, "skips the warm-up"),
+        ({"lr_scheduler_type": "constant", "warmup": 4}, {}, "no warm-up"),
         ({"decay_lr": True}, {"schedule": "cosine"}, "a tenth"),
-        ({"decay_lr": True, "schedule": "linear"}, {"schedule": "linear"}, "decay_lr is ignored"),
-        ({"lr_decay_iters": 600}, {"schedule": "cosine"}, "nanoGPT's cosine"),
-        ({"lr_decay_iters": 90, "decay_lr": False}, {}, "ends at the last step"),
+        ({"lr_decay_iters": 90}, {"schedule": "cosine", "schedule_steps": 90}, "nanoGPT's cosine"),
+        ({"lr_decay_iters": 90, "decay_lr": False}, {"schedule_steps": 90}, "has no effect"),
         ({"max_position_embeddings": 4096}, {}, "a capacity"),
         ({"n_positions": 64, "block_size": 24}, {"context": 24}, "a capacity"),
         ({"n_positions": 12}, {"context": 12}, "cut to 12"),
         ({"max_len": 40}, {"context": 40}, "not as a limit"),
-        ({"n_ctx": 513}, {}, "it is a limit"),
-        ({"cosine_cycle_iters": 600}, {"schedule": "cosine"}, "CS336's cosine"),
-        ({"hidden_act": "gelu"}, {"activation": "gelu"}, "tanh form"),
+        (
+            {"cosine_cycle_iters": 60},
+            {"schedule": "cosine", "schedule_steps": 60},
+            "CS336's cosine",
+        ),
         ({"hidden_act": "silu"}, {"activation": "silu"}, "no gate"),
-        ({"optim": "adam", "wd": 0.1}, {"weight_decay": 0.1}, "is AdamW"),
         ({"torch_dtype": "bfloat16"}, {}, "float32 or float64"),
-        ({"norm_epsilon": 1e-6}, {}, "every norm has ε = 1e-5"),
-        ({"init_from": "gpt2"}, {}, "`pretrained`"),
+        ({"norm_epsilon": 1e-5}, {}, "every norm has ε = 1e-5"),
+        ({"dropout": 0.1}, {}, "no dropout"),
+        ({"sliding_window": 4096}, {}, "all before it"),
         ({"model_type": "gpt"}, {"architecture": "gpt1"}, "post-norm"),
     ],
 )
@@ -137,7 +146,12 @@ def test_a_share_follows_the_steps_of_each_run_and_cell():
     ("axes", "meant", "noted"),
     [
         ({"decay_lr": [True, False]}, {"schedule": ("cosine", "constant")}, True),
-        ({"lr_scheduler_type": ["cosine", "linear"]}, {"schedule": ("cosine", "linear")}, True),
+        (
+            {"lr_scheduler_type": ["cosine", "linear"]},
+            {"schedule": ("cosine", "linear"), "lr_end": (0,)},
+            False,
+        ),
+        ({"gradient_accumulation_steps": [1, 3]}, {"batch": (16, 48)}, False),
         ({"warmup_ratio": [0, 0.2]}, {"warmup": (0, 0.2)}, False),
         ({"norm_first": [False, True]}, {"placement": ("post", "pre")}, False),
         ({"hidden_act": ["silu", "gelu_new"]}, {"activation": ("swiglu", "geglu")}, False),
@@ -151,13 +165,36 @@ def test_borrowed_names_as_axes(axes, meant, noted):
 
 
 def test_an_end_at_0_is_not_forced_on_another_schedule():
-    runs = [{"schedule": "ramp"}, {"schedule": "linear"}]
+    runs = [{"schedule": "ramp"}, {"schedule": "linear"}, {}]
     mixed = build_experiment(lr=1, lr_scheduler_type="cosine", run=runs)
-    assert [settings.final_rate for settings in mixed.all_settings] == [100, 0.1]
+    assert [settings.final_rate for settings in mixed.all_settings] == [100, 0.1, 0]
     ramp = build_experiment(lr=1, lr_scheduler_type="cosine").overridden({"schedule": "ramp"})
     assert ramp.all_settings[0].final_rate == 100
-    kept = build_experiment(lr_end=1e-5).overridden({"lr_scheduler_type": "cosine"})
+    kept = with_overrides(build_experiment(lr_end=1e-5), {"lr_scheduler_type": "cosine"})
     assert kept.all_settings[0].final_rate == 1e-5
+
+
+def test_runs_and_sweeps_take_up_the_borrowed_names_above_them():
+    top = {"batch_size": 2, "gradient_accumulation_steps": 4, "decay_lr": False, "warmup_iters": 9}
+    runs = [
+        {},
+        {"batch_size": 3, "warmup_iters": 5},
+        {"gradient_accumulation_steps": 1, "decay_lr": True},
+        {"warmup": 7},
+    ]
+    found = [(s.batch, s.warmup) for s in build_experiment(**top, run=runs).all_settings]
+    assert found == [(8, 0), (12, 0), (2, 9), (8, 7)]
+    assert build_experiment(**top, sweep={"batch_size": [1, 2]}).grid.axes == {"batch": (4, 8)}
+    with pytest.raises(InputError, match="an axis cannot"):
+        build_experiment(**top, sweep={"decay_lr": [True, False]})
+    with pytest.raises(InputError, match="differ from run to run"):
+        build_experiment(run=[{}, {"batch": 2}], sweep={"gradient_accumulation_steps": [1, 2]})
+
+
+def test_an_experiment_knows_only_its_own_keys():
+    for edit in (build_experiment().overridden, build_experiment().with_settings):
+        with pytest.raises(InputError, match='unknown key "lr_scheduler_type"'):
+            edit({"lr_scheduler_type": "cosine"})
 
 
 def test_the_last_set_wins_however_it_is_spelled():
@@ -170,6 +207,28 @@ def test_the_last_set_wins_however_it_is_spelled():
         ({"norm": "none"}, 'write placement = "none"'),
         ({"norm_type": False}, 'write placement = "none"'),
         ({"norm": "Post-LN"}, 'write placement = "post"'),
+        ({"init_from": "resume"}, 'must be "scratch" or "gpt2"'),
+        ({"init_from": "gpt2-xl"}, 'must be "scratch" or "gpt2"'),
+        ({"init_from": "scratch", "pretrained": "gpt2"}, "contradicts pretrained"),
+        ({"batch_size": 64, "gradient_accumulation_steps": 40}, "the batch times.*512"),
+        ({"gradient_accumulation_steps": 0}, "gradient_accumulation_steps must be"),
+        ({"decay_lr": False, "schedule": "linear"}, "decay_lr contradicts schedule"),
+        ({"decay_lr": "maybe"}, "decay_lr must be true or false"),
+        ({"lr_scheduler_type": "cosine_with_min_lr"}, "add min_lr"),
+        ({"lr_scheduler": "cosine", "warmup_updates": 5, "min_lr": 1e-4}, "from its final rate"),
+        ({"optim": "adam", "wd": 0.1}, "only AdamW"),
+        ({"eval_only": True}, "always trains"),
+        ({"max_seq_len": 2048}, "context of at most 512"),
+        ({"hidden_act": "gelu"}, "gelu_new"),
+        ({"hidden_act": "relu", "model_type": "llama"}, "no gated relu"),
+        ({"attention_bias": True}, "only some"),
+        ({"initializer_range": 0.02}, 'write init = "gpt2"'),
+        ({"num_key_value_heads": 1, "rope_theta": 5e5}, "number of heads; rope_theta can only"),
+        ({"head_dim": 128}, "width / heads"),
+        ({"rms_norm_eps": 1e-6}, "only be 1e-5"),
+        ({"sliding_window": 4}, "shorter than the context"),
+        ({"scale_attn_by_inverse_layer_idx": True}, "only be false"),
+        ({"architectures": "LlamaForCausalLM"}, "needs model_type"),
         ({"warmup_ratio": 5}, "warmup_ratio must be a number from 0 to below 1"),
         ({"warmup_steps": 1.5}, "or a share below 1"),
         ({"norm_precision": 1}, r'unknown key "norm_precision"(?!.*placement)'),

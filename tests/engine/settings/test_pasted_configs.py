@@ -24,11 +24,10 @@ initializer_range = 0.02; [task_specific_params.text-generation]; max_length = 5
 LLAMA = """_name_or_path = 'small'; model_type = 'llama'; hidden_act = 'silu'; hidden_size = 64
 intermediate_size = 160; num_attention_heads = 4; num_hidden_layers = 2; pretraining_tp = 1
 max_position_embeddings = 2048; tie_word_embeddings = true
-rope_parameters = {rope_theta = 5e5, rope_type = 'default'}"""
+rope_parameters = {rope_theta = 1e4, rope_type = 'default'}"""
 CS336 = """context_length = 256; d_model = 512; d_ff = 1344; num_layers = 4; num_heads = 16
 max_learning_rate = 2e-3; min_learning_rate = 1e-5; warmup_iters = 50; max_iters = 900
 cosine_cycle_iters = 900; max_l2_norm = 1.0"""
-FAIRSEQ = "lr_scheduler = 'cosine'; warmup_updates = 10; min_lr = 1e-4"
 
 
 def toml(config):
@@ -41,7 +40,7 @@ def toml(config):
         (
             NANOGPT,
             "batch=64 context=256 heads=6 width=384 steps=5000 schedule=cosine lr_end=1e-4 "
-            "beta2=0.99 warmup=100",
+            "beta2=0.99 warmup=100 schedule_steps=5000",
             'add activation = "gelu", tie = true, init = "gpt2", weight_decay = 0.1, clip = 1.',
         ),
         (
@@ -49,7 +48,7 @@ def toml(config):
             "steps=200 lr=3e-4 batch=8 warmup=20",
             'add lr_scheduler_type = "linear", clip = 1.',
         ),
-        (GPT2, "architecture=gpt2 width=768 heads=12 depth=12", "n_ctx is ignored"),
+        (GPT2, "architecture=gpt2 width=768 heads=12 depth=12 init=gpt2", "n_ctx is ignored"),
         (
             LLAMA,
             "architecture=llama width=64 hidden=160 heads=4 depth=2 tie=true",
@@ -58,14 +57,13 @@ def toml(config):
         (
             CS336,
             "context=256 width=512 hidden=1344 depth=4 heads=16 lr=2e-3 lr_end=1e-5 warmup=50 "
-            "steps=900 schedule=cosine clip=1",
+            "steps=900 schedule=cosine clip=1 schedule_steps=900",
             "CS336's cosine",
         ),
-        (FAIRSEQ, "schedule=cosine warmup=10 lr_end=1e-4", "warms up from its final rate"),
         ("n_ctx = 512; n_positions = 512", "context=512", "n_positions is ignored"),
         ("max_seq_len = 128; block_size = 32", "context=32", "max_seq_len is ignored"),
     ],
-    ids=["nanoGPT", "Trainer", "GPT-2", "Llama", "CS336", "fairseq", "GPT-1", "two lengths"],
+    ids=["nanoGPT", "Trainer", "GPT-2", "Llama", "CS336", "GPT-1", "two lengths"],
 )
 def test_a_pasted_config_opens_and_saves_with_its_meaning(tmp_path, config, own, note):
     path = tmp_path / "pasted.toml"
@@ -85,6 +83,26 @@ def test_following_the_advice_on_defaults_ends_it(config):
     (note,) = advice(toml(config))
     lines = note.partition(", add ")[2].removesuffix(".").replace(", ", "\n")
     assert advice(toml(config) + lines) == []
+
+
+def test_nanogpts_fine_tuning_tunes_gpt2_at_a_constant_rate():
+    config = """init_from = 'gpt2'; batch_size = 1; gradient_accumulation_steps = 4; max_iters = 3
+    learning_rate = 3e-5; decay_lr = false; warmup_iters = 2000"""
+    experiment = parse_experiment(toml(config))
+    (plan,) = experiment.plans
+    assert (plan.settings.pretrained, plan.settings.batch, experiment.remarks) == ("gpt2", 4, ())
+    assert [plan.rate_at(step) for step in range(3)] == [3e-5] * 3
+
+
+def test_hugging_faces_inverse_sqrt_falls_by_half_a_percent_in_100_steps():
+    experiment = build_experiment(lr_scheduler_type="inverse_sqrt", learning_rate=1)
+    rates = [experiment.plans[0].rate_at(step) for step in (0, 100)]
+    assert (rates, experiment.remarks) == (pytest.approx([1, 0.995037]), ())
+
+
+def test_another_rope_is_refused():
+    with pytest.raises(InputError, match="rope_parameters can only"):
+        parse_experiment(toml(LLAMA.replace("1e4", "5e5")))
 
 
 def test_epochs_alone_are_refused():
