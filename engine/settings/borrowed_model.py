@@ -44,11 +44,12 @@ def translate_model(table: TypedTable) -> Iterator[str]:
     yield from _activation(table)
     yield from _half_precision(table)
     yield from _loose_names(table)
-    if unmet := list(_unmet(table)):
-        raise InputError(
-            f"NormLab cannot build this model: {'; '.join(unmet)}. "
-            f"Leave {'those keys' if len(unmet) > 1 else 'that key'} out to train NormLab's"
-        )
+    if lacking := list(_lacking(table)):
+        yield f"NormLab lacks some parts of this model, and trains its own: {'; '.join(lacking)}."
+    if table.find("architectures") and not (
+        any(table.in_effect("architecture")) or table.given("pretrained")
+    ):
+        raise InputError("architectures needs model_type beside it, to say which block to build")
 
 
 def _init_from(table: TypedTable) -> None:
@@ -150,9 +151,7 @@ def _capacity(table: TypedTable) -> Iterator[str]:
 def _activation(table: TypedTable) -> Iterator[str]:
     """In a Hugging Face config the family decides on the gate: Llama's "silu" is SwiGLU."""
     if "gelu" in table.words(key := table.find(*_ACTIVATION_KEYS, "activation_function")):
-        raise InputError(
-            f'{key} = "gelu" is exact, and NormLab has only the tanh form; write "gelu_new"'
-        )
+        yield f'{key} = "gelu" gives the tanh form, "gelu_new": NormLab lacks the exact one.'
     if not (key := table.find(*_ACTIVATION_KEYS)) or not (names := table.given("activation")):
         return
     families = [ARCHITECTURES[name] for name in table.in_effect("architecture") if name]
@@ -191,7 +190,7 @@ def _loose_names(table: TypedTable) -> Iterator[str]:
             yield f'The architecture "{word}" {note}.'
 
 
-def _unmet(table: TypedTable) -> Iterator[str]:
+def _lacking(table: TypedTable) -> Iterator[str]:
     """The keys that ask for another value of something that NormLab holds fixed."""
 
     def differs(name: str, ours: set[float]) -> bool:
@@ -218,10 +217,6 @@ def _unmet(table: TypedTable) -> Iterator[str]:
     for key in filter(None, map(table.find, ("rope_parameters", "rope_scaling"))):
         if not _is_plain_rope(table.typed[key]):
             yield f"{key} can only give plain RoPE, with a base of 10000"
-    if table.find("architectures") and not (
-        any(table.in_effect("architecture")) or table.given("pretrained")
-    ):
-        yield "architectures needs model_type beside it"
 
 
 def _head_sizes(table: TypedTable) -> set[float]:

@@ -219,15 +219,9 @@ def test_the_last_set_wins_however_it_is_spelled():
         ({"optim": "adam", "wd": 0.1}, "only AdamW"),
         ({"eval_only": True}, "always trains"),
         ({"max_seq_len": 2048}, "context of at most 512"),
-        ({"hidden_act": "gelu"}, "gelu_new"),
         ({"hidden_act": "relu", "model_type": "llama"}, "no gated relu"),
         ({"attention_bias": True}, "only some"),
         ({"initializer_range": 0.02}, 'write init = "gpt2"'),
-        ({"num_key_value_heads": 1, "rope_theta": 5e5}, "number of heads; rope_theta can only"),
-        ({"head_dim": 128}, "width / heads"),
-        ({"rms_norm_eps": 1e-6}, "only be 1e-5"),
-        ({"sliding_window": 4}, "shorter than the context"),
-        ({"scale_attn_by_inverse_layer_idx": True}, "only be false"),
         ({"architectures": "LlamaForCausalLM"}, "needs model_type"),
         ({"warmup_ratio": 5}, "warmup_ratio must be a number from 0 to below 1"),
         ({"warmup_steps": 1.5}, "or a share below 1"),
@@ -237,6 +231,21 @@ def test_the_last_set_wins_however_it_is_spelled():
 def test_refusals_point_the_right_way(read, values, message):
     with pytest.raises(InputError, match=message):
         read(**values)
+
+
+@pytest.mark.parametrize(
+    ("values", "note"),
+    [
+        ({"hidden_act": "gelu"}, "gelu_new"),
+        ({"num_key_value_heads": 1, "rope_theta": 5e5}, "number of heads; rope_theta can only"),
+        ({"head_dim": 128}, "width / heads"),
+        ({"rms_norm_eps": 1e-6}, "only be 1e-5"),
+        ({"sliding_window": 4}, "shorter than the context"),
+        ({"scale_attn_by_inverse_layer_idx": True}, "only be false"),
+    ],
+)
+def test_what_normlab_lacks_altogether_is_noted_and_the_file_still_opens(read, values, note):
+    assert note in " ".join(read(**values).remarks)
 
 
 def test_a_probe_steps_at_noams_peak():
