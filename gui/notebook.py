@@ -148,9 +148,9 @@ def _add_race(data: PlotData, result: RunResult) -> None:
             race.histories = record_race(again, progress=False, until=max(1, data.step))
     question = question_of(replace(view, step=data.step))
     if question and view.show != "train" and question.step == max(map(len, result.histories)):
-        lanes = range(0, len(result.histories), result.experiment.repeats)
+        trials = range(0, len(result.histories), result.experiment.repeats)
         with one_blas_thread():
             race.answers[question] = {
-                run: answer_at_once(result.reader(lane), question, race.corpora)
-                for run, lane in enumerate(lanes)
+                run: answer_at_once(result.reader(trial), question, race.corpora)
+                for run, trial in enumerate(trials)
             }

@@ -56,7 +56,7 @@ class ProbeResult:
 @dataclass
 class RaceResult:
     experiment: Experiment
-    histories: list[History]  # one for each entrant
+    histories: list[History]  # one for each trial
     corpora: list[Corpus | None]  # one for each run
     ghosts: dict[Ghost, History] = field(default_factory=dict)
     answers: dict[Question, dict[int, Answer]] = field(default_factory=dict)  # then by run
@@ -71,7 +71,9 @@ class RaceResult:
         ]
         experiment = experiment.pinned() if with_texts else experiment
         large = with_texts and any(is_large(plan.settings) for plan in experiment.plans)
-        return cls(experiment, [*map(History, experiment.entrants)], corpora, has_large_runs=large)
+        return cls(
+            experiment, [*map(History, experiment.trial_plans)], corpora, has_large_runs=large
+        )
 
     @property
     def step(self) -> int:

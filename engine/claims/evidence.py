@@ -46,7 +46,7 @@ __all__ = [
 class Results(NamedTuple):
     """The work done so far. It may have gone beyond the beat."""
 
-    histories: Sequence[History] = ()  # one for each entrant
+    histories: Sequence[History] = ()  # one for each trial
     probe_rows: Sequence[ProbeRow] = ()  # of `as_probed`
     sweep: SweepResult | None = None  # of `as_swept`
     race: Race | None = None  # the one that made the histories; see `needs_race`
@@ -95,14 +95,14 @@ def check_beat(
     race = results.race
     if race:
         try:
-            for run, entrant in _models_asked(claims, measures).items():
-                reader = yield from race.reader(entrant, len(measures.histories[entrant]))
+            for run, trial_number in _models_asked(claims, measures).items():
+                reader = yield from race.reader(trial_number, len(measures.histories[trial_number]))
                 if reader:
                     readers[run] = reader
-            for entrant, step in _unmeasured(claims, measures):
-                record = yield from race.measure(entrant, step)
+            for trial_number, step in _unmeasured(claims, measures):
+                record = yield from race.measure(trial_number, step)
                 if record and record.inside:
-                    remeasured[entrant, step] = record.inside
+                    remeasured[trial_number, step] = record.inside
         except InputError as error:  # there is no memory for a second model
             return str(error)
     return findings_or_reason(claims, replace(measures, readers=readers, remeasured=remeasured))
@@ -129,29 +129,29 @@ def _asked(
                 continue
 
 
-def _real_entrants(run: str, measures: Measures) -> list[int]:
-    """That run's entrants, or none for the textbook model, which has nothing inside to ask."""
+def _real_trials(run: str, measures: Measures) -> list[int]:
+    """That run's trials, or none for the textbook model, which has nothing inside to ask."""
     plans = [history.plan for history in measures.histories]
     return [i for i, plan in enumerate(plans) if plan.name == run and not plan.settings.scripted]
 
 
 def _models_asked(claims: Sequence[Claim], measures: Measures) -> dict[str, int]:
-    """The first entrant of each run whose model a check asks."""
-    first_entrants = {}
+    """The first trial of each run whose model a check asks."""
+    first_trials = {}
     for given in _asked(claims, OF_MODELS, measures):
-        entrants = _real_entrants(given["run"], measures)
-        if entrants:
-            first_entrants[given["run"]] = entrants[0]
-    return first_entrants
+        trial_plans = _real_trials(given["run"], measures)
+        if trial_plans:
+            first_trials[given["run"]] = trial_plans[0]
+    return first_trials
 
 
 def _unmeasured(claims: Sequence[Claim], measures: Measures) -> list[tuple[int, int]]:
-    """Each entrant and step whose diagnostics a check names, and the histories lack."""
+    """Each trial and step whose diagnostics a check names, and the histories lack."""
     lacking = set()
     for given in _asked(claims, OF_DIAGNOSTICS, measures):
-        for entrant in _real_entrants(given["run"], measures):
-            history = measures.histories[entrant]
+        for trial_number in _real_trials(given["run"], measures):
+            history = measures.histories[trial_number]
             step = history.clamp(given["step"])
             if step >= 0 and not has_diagnostics_at(history, step):
-                lacking.add((entrant, step))
+                lacking.add((trial_number, step))
     return sorted(lacking)

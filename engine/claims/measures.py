@@ -44,11 +44,11 @@ WORK_BEHIND = {
 
 @dataclass(frozen=True)
 class Measures:
-    histories: Sequence[History] = ()  # one for each entrant
+    histories: Sequence[History] = ()  # one for each trial
     probe_rows: Sequence[ProbeRow] = ()
     sweep: SweepResult | None = None
     readers: Mapping[str, Reader] = field(default_factory=dict)  # by run, after its history
-    # Diagnostics that the histories lack, by entrant and step.
+    # Diagnostics that the histories lack, by trial and step.
     remeasured: Mapping[tuple[int, int], Inside] = field(default_factory=dict)
     _costs: dict[str, list[float]] = field(default_factory=dict)
 

@@ -26,7 +26,7 @@ REQUIRED_SHARE = 0.9  # of the seeds
 
 @dataclass
 class Rerun:
-    histories: list[History]  # one for each entrant
+    histories: list[History]  # one for each trial
     probe_rows: list[ProbeRow] = field(default_factory=list)
     sweep: SweepResult | None = None
     answers: dict[Question, dict[int, Answer]] = field(default_factory=dict)  # then by run
@@ -49,7 +49,7 @@ def rerun(
     `to_draw` adds what only their pictures show: validation losses, and the models' answers.
     """
     experiment = experiment.pinned()
-    done = Rerun([History(plan) for plan in experiment.entrants])
+    done = Rerun([History(plan) for plan in experiment.trial_plans])
     yield from _run_studies(experiment, slides, pool, store, done)
     watch = Watch(
         diagnostics=True,
@@ -61,12 +61,12 @@ def rerun(
     views = [replace(beat.view, step=beat.stop) for beat, _ in slides]
     questions = [question_of(view) if to_draw else None for view in views]
     findings: dict[int, Findings] = {}
-    plans = experiment.entrants if any(stops) or any(questions) else ()
+    plans = experiment.trial_plans if any(stops) or any(questions) else ()
     with Race(plans, watch, pool, rewindable=True) as race:
         # In the order of their steps, so that no model has to be trained a second time.
         for index in sorted(range(len(slides)), key=lambda index: stops[index]):
-            for entrant, record in race.by_lane(until=stops[index]):
-                done.histories[entrant].add(record)
+            for trial_number, record in race.by_trial(until=stops[index]):
+                done.histories[trial_number].add(record)
                 yield
             question = questions[index]
             if question and question not in done.answers:

@@ -101,7 +101,7 @@ class Experiment:
         return tuple(plans)
 
     @cached_property
-    def entrants(self) -> tuple[RunPlan, ...]:
+    def trial_plans(self) -> tuple[RunPlan, ...]:
         """The plans that are trained: each run's repeats, side by side."""
         return tuple(plan.reseeded(k) for plan in self.plans for k in range(self.repeats))
 

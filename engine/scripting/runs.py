@@ -31,22 +31,22 @@ _TABLE_COLUMNS = ("name", "seed", "verdict", "failed_at", "final_loss", "val_los
 
 
 def check_trainable(experiment: Experiment) -> None:
-    check_runs(plan.settings for plan in experiment.entrants)
+    check_runs(plan.settings for plan in experiment.trial_plans)
     for ghost in experiment.ghosts:  # they train afterwards, one at a time
         check_runs([ghost.plan.settings])
 
 
 def start_race(experiment: Experiment, diagnostics: bool, pool: Pool) -> Race:
-    return Race(experiment.entrants, Watch(diagnostics, validation=True), pool)
+    return Race(experiment.trial_plans, Watch(diagnostics, validation=True), pool)
 
 
 def record_race(race: Race, progress: bool, until: int = MAX_STEPS) -> list[History]:
-    """Train it, and give a history for each entrant."""
-    histories = [History(lane.plan) for lane in race.lanes]
-    total = sum(lane.plan.settings.steps for lane in race.lanes)
+    """Train it, and give a history for each trial."""
+    histories = [History(trial.plan) for trial in race.trials]
+    total = sum(trial.plan.settings.steps for trial in race.trials)
     with ProgressBar("steps", total, progress) as bar:
-        for lane, record in bar.over(race.by_lane(until)):
-            histories[lane].add(record)
+        for trial, record in bar.over(race.by_trial(until)):
+            histories[trial].add(record)
     return histories
 
 
@@ -62,11 +62,11 @@ def sample_of(reader: Reader | None) -> str:
     return "".join(reader.write(SAMPLE_LENGTH)) if reader else ""
 
 
-def trained_weights(race: Race, lane: int) -> NamedWeights:
+def trained_weights(race: Race, trial: int) -> NamedWeights:
     """A copy of them. The textbook model has none."""
-    if race.lanes[lane].plan.settings.scripted:
+    if race.trials[trial].plan.settings.scripted:
         return {}
-    weights: NamedWeights = race.ask(lane, "copy_named_weights")[1]
+    weights: NamedWeights = race.ask(trial, "copy_named_weights")[1]
     return weights
 
 
@@ -75,7 +75,7 @@ class RunResult:
     """What `run` gives. Its tables are lists of dicts, which pandas and polars take as they are."""
 
     experiment: Experiment
-    histories: list[History]  # one for each entrant, as are the summaries and the weights
+    histories: list[History]  # one for each trial, as are the summaries and the weights
     ghosts: dict[Ghost, History]
     has_diagnostics: bool
     _summaries: list[Row]
@@ -98,14 +98,16 @@ class RunResult:
 
     def weights(self, run: str, seed: int | None = None) -> NamedWeights:
         """A copy of a run's trained weights by name; of its first seed unless one is given."""
-        entrants = self.experiment.entrants
-        lanes = {plan.settings.seed: lane for lane, plan in enumerate(entrants) if plan.name == run}
-        if not lanes:
+        trial_plans = self.experiment.trial_plans
+        trials = {
+            plan.settings.seed: trial for trial, plan in enumerate(trial_plans) if plan.name == run
+        }
+        if not trials:
             raise unknown("run", run, [plan.name for plan in self.experiment.plans])
-        if seed is not None and seed not in lanes:
-            seeds = ", ".join(map(str, lanes))
+        if seed is not None and seed not in trials:
+            seeds = ", ".join(map(str, trials))
             raise InputError(f"{shown(run)} has no seed {shown(seed)}; it has {seeds}")
-        weights = self._weights[min(lanes.values()) if seed is None else lanes[seed]]
+        weights = self._weights[min(trials.values()) if seed is None else trials[seed]]
         if not weights:
             raise InputError(f"the {textbook.LABEL} has no weights")
         return {name: value.copy() for name, value in weights.items()}
@@ -126,12 +128,12 @@ class RunResult:
             raise InputError(f"the {textbook.LABEL} has no alphabet")
         return list(self._alphabets[run])
 
-    def reader(self, lane: int) -> Reader | None:
-        """An entrant's trained model, for a figure to ask. The textbook model has no reader."""
-        if not (weights := self._weights[lane]):
+    def reader(self, trial: int) -> Reader | None:
+        """A trial's trained model, for a figure to ask. The textbook model has no reader."""
+        if not (weights := self._weights[trial]):
             return None
         values = np.concatenate([value.ravel() for value in weights.values()])  # in memory order
-        return Reader.of_copy(self.histories[lane].plan, len(self.histories[lane]), values)
+        return Reader.of_copy(self.histories[trial].plan, len(self.histories[trial]), values)
 
     def __repr__(self) -> str:
         count, plans = self.experiment.repeats, self.experiment.plans
@@ -169,10 +171,10 @@ def run(
         for plan in pinned.plans
     }
     with Pool(jobs) as pool, start_race(pinned, diagnostics, pool) as race:
-        histories, lanes = record_race(race, progress), range(len(race.lanes))
+        histories, trials = record_race(race, progress), range(len(race.trials))
         summaries = [
-            run_summary(histories[lane], sample_of(finish(race.reader(lane)))) for lane in lanes
+            run_summary(histories[trial], sample_of(finish(race.reader(trial)))) for trial in trials
         ]
-        weights = [trained_weights(race, lane) for lane in lanes]
+        weights = [trained_weights(race, trial) for trial in trials]
     ghosts = train_ghosts(pinned, progress)
     return RunResult(pinned, histories, ghosts, diagnostics, summaries, weights, alphabets)

@@ -51,7 +51,7 @@ def curve_spacing(steps: int) -> int:
     return math.ceil(steps / CURVE_POINTS)
 
 
-class _Trial:
+class _CellInTraining:
     def __init__(self, settings: Settings) -> None:
         self.run = make_run(RunPlan("", settings))
         self.initial, self.curve = self.run.val_loss(), list[float]()
@@ -72,25 +72,28 @@ class _Trial:
 def train_cell(settings: Settings) -> CellResult:
     """Train a cell to its end in one call, which suits any executor."""
     with one_blas_thread():
-        trial = _Trial(settings)
-        while not (result := trial.advance()):
+        cell = _CellInTraining(settings)
+        while not (result := cell.advance()):
             pass
     return result
 
 
-_trials: dict[int, _Trial] = {}
+_in_training: dict[int, _CellInTraining] = {}
 
 
 def take_turn(seat: int, settings: Settings) -> CellResult | list[float]:
     """Train briefly, so that a race can share the worker. Return the curve until the end."""
     with one_blas_thread():
-        trial, end = _trials.pop(seat, None) or _Trial(settings), time.monotonic() + _TURN_SECONDS
-        while not (result := trial.advance()):
+        cell, end = (
+            _in_training.pop(seat, None) or _CellInTraining(settings),
+            time.monotonic() + _TURN_SECONDS,
+        )
+        while not (result := cell.advance()):
             if time.monotonic() > end or call_is_waiting():
-                _trials[seat] = trial
-                return list(trial.curve)
+                _in_training[seat] = cell
+                return list(cell.curve)
     return result
 
 
 def abandon(seat: int) -> None:
-    _trials.pop(seat, None)
+    _in_training.pop(seat, None)

@@ -34,7 +34,7 @@ class DropCost(NamedTuple):
 
 @contextmanager
 def racing(experiment: Experiment, jobs: int, watch: Watch = Watch()) -> Iterator[Race]:
-    with Pool(jobs) as pool, Race(experiment.pinned().entrants, watch, pool) as race:
+    with Pool(jobs) as pool, Race(experiment.pinned().trial_plans, watch, pool) as race:
         yield race
 
 
@@ -43,7 +43,7 @@ def train(experiment: Experiment, diagnostics: bool = False, jobs: int = 1) -> I
 
     It starts no process unless `jobs` is above 1, or -1 for all cores.
     """
-    check_runs(plan.settings for plan in experiment.entrants)  # now, not at the first step
+    check_runs(plan.settings for plan in experiment.trial_plans)  # now, not at the first step
     jobs = parse_jobs(jobs)
 
     def records() -> Iterator[StepRecord]:
@@ -77,8 +77,8 @@ def _readers(experiment: Experiment, step: int | None, jobs: int) -> Iterator[Re
         stop = Number(0, experiment.steps, whole=True).parse("step", step)
     with racing(experiment, parse_jobs(jobs)) as race:
         race.go_to(stop)
-        for entrant in range(len(race.lanes)):
-            reader = finish(race.reader(entrant))
+        for trial_number in range(len(race.trials)):
+            reader = finish(race.reader(trial_number))
             if reader:
                 yield reader
 

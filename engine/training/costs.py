@@ -107,7 +107,7 @@ def largest_ghost(experiment: Experiment) -> list[Settings]:
 
 def check_experiment(experiment: Experiment) -> None:
     """Raise an InputError unless its runs fit in memory, with a ghost training beside them."""
-    runs = [plan.settings for plan in experiment.entrants]
+    runs = [plan.settings for plan in experiment.trial_plans]
     check_runs(runs)
     together = sum(map(run_bytes, [*runs, *largest_ghost(experiment)]))
     check_memory(

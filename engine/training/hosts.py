@@ -17,8 +17,8 @@ _MOST_DEATHS = 5  # with no step gained; then the race goes on in this process
 
 
 @dataclass(eq=False)
-class Lane:
-    """What the race knows of one entrant. The model itself is in a seat on one of the hosts."""
+class Trial:
+    """What the race knows of one trial. The model itself is in a seat on one of the hosts."""
 
     plan: RunPlan
     checkpoints: Checkpoints
@@ -58,7 +58,7 @@ class Lane:
         self.ordered = self.start[0]
 
 
-Round = list[tuple[list[Lane], Future[list[Trained]]]]  # each host's lanes, and its answer
+Round = list[tuple[list[Trial], Future[list[Trained]]]]  # each host's trials, and its answer
 
 
 def shared_out(costs: Sequence[float], hosts: int) -> tuple[list[int], float]:
@@ -76,8 +76,8 @@ def shared_out(costs: Sequence[float], hosts: int) -> tuple[list[int], float]:
 class Hosts:
     """`jobs` of the pool's workers, or with no pool the caller's own thread."""
 
-    def __init__(self, lanes: Sequence[Lane], pool: Pool | None, jobs: int) -> None:
-        self._lanes, self.pool = lanes, pool
+    def __init__(self, trials: Sequence[Trial], pool: Pool | None, jobs: int) -> None:
+        self._trials, self.pool = trials, pool
         self._hosts = [pool.host(index) for index in range(jobs)] if pool else [Host()]
         self.deaths = 0
         self._unit_seconds = 1e-3  # of a `step_cost` unit: a guess, until steps have been timed
@@ -94,74 +94,74 @@ class Hosts:
 
     def vacate(self) -> None:
         for host in self._hosts:
-            host.submit(seats.vacate, [lane.seat for lane in self._lanes])
+            host.submit(seats.vacate, [trial.seat for trial in self._trials])
 
-    def submit(self, stops: Mapping[Lane, int], watch: Watch) -> Round:
+    def submit(self, stops: Mapping[Trial, int], watch: Watch) -> Round:
         threads = self._threads_for_large_runs(stops)
         round_: Round = []
         for index, host in enumerate(self._hosts):
-            lanes = [lane for lane in stops if lane.host == index]
-            if lanes:
-                orders = [lane.order(stops[lane]) for lane in lanes]
+            trials = [trial for trial in stops if trial.host == index]
+            if trials:
+                orders = [trial.order(stops[trial]) for trial in trials]
                 future = host.submit(seats.carry_out, orders, watch, threads.get(index, 1))
-                round_.append((lanes, future))
+                round_.append((trials, future))
         return round_
 
-    def _threads_for_large_runs(self, lanes: Collection[Lane]) -> dict[int, int]:
+    def _threads_for_large_runs(self, trials: Collection[Trial]) -> dict[int, int]:
         """The hosts that have a large run share the pool's cores that no host is using."""
-        large = sorted({lane.host for lane in lanes if lane.is_large})
-        spare = self.pool.size - len({lane.host for lane in lanes}) if self.pool else 0
+        large = sorted({trial.host for trial in trials if trial.is_large})
+        spare = self.pool.size - len({trial.host for trial in trials}) if self.pool else 0
         return {host: 1 + (spare + turn) // len(large) for turn, host in enumerate(large)}
 
-    def results(self, round_: Round) -> dict[Lane, Trained]:
+    def results(self, round_: Round) -> dict[Trial, Trained]:
         """Wait for a round, and learn from its timing."""
-        results: dict[Lane, Trained] = {}
-        for lanes, future in round_:
-            results.update(zip(lanes, future.result(), strict=True))
+        results: dict[Trial, Trained] = {}
+        for trials, future in round_:
+            results.update(zip(trials, future.result(), strict=True))
         cost = sum(
-            len(each.records) * step_cost(lane.plan.settings) for lane, each in results.items()
+            len(each.records) * step_cost(trial.plan.settings) for trial, each in results.items()
         )
         if cost:
             unit_seconds = sum(each.seconds for each in results.values()) / cost
             self._unit_seconds += (unit_seconds - self._unit_seconds) / 8
         return results
 
-    def ask(self, lane: Lane, method: str, *args: Any) -> tuple[int, Any]:
-        future = self._hosts[lane.host].submit(seats.ask, lane.seat, method, *args)
+    def ask(self, trial: Trial, method: str, *args: Any) -> tuple[int, Any]:
+        future = self._hosts[trial.host].submit(seats.ask, trial.seat, method, *args)
         answer: tuple[int, Any] = future.result()
         return answer
 
     def replace_dead(self) -> None:
-        """The lanes must all have been put back to their checkpoints."""
+        """The trials must all have been put back to their checkpoints."""
         self.deaths += 1
         if self.pool and self.deaths < _MOST_DEATHS:
             self._hosts = [self.pool.host(index) for index in range(len(self._hosts))]
         else:
             self.pool, self._hosts = None, [Host()]
-        for lane in self._lanes:
-            lane.host = 0
+        for trial in self._trials:
+            trial.host = 0
         self.balance()
 
     def balance(self) -> None:
         """Share the unfinished runs out again, if that gains enough to pay for moving them."""
-        running = [lane for lane in self._lanes if not lane.ended]
-        costs = [step_cost(lane.plan.settings) for lane in running]
+        running = [trial for trial in self._trials if not trial.ended]
+        costs = [step_cost(trial.plan.settings) for trial in running]
         loads = [0.0] * len(self._hosts)
-        for lane, cost in zip(running, costs, strict=True):
-            loads[lane.host] += cost
+        for trial, cost in zip(running, costs, strict=True):
+            loads[trial.host] += cost
         self._load = max(loads)
         hosts, best = shared_out(costs, len(self._hosts))
-        moves = {lane: to for lane, to in zip(running, hosts, strict=True) if to != lane.host}
+        moves = {trial: to for trial, to in zip(running, hosts, strict=True) if to != trial.host}
         # A run with no room for a checkpoint has none for the copy that would travel.
-        movable = all(lane.start or lane.checkpoints.has_room for lane in moves)
+        movable = all(trial.start or trial.checkpoints.has_room for trial in moves)
         if movable and best < _WORTH_MOVING * self._load:
             self._load = best
-            for lane, host in moves.items():
-                self._move(lane, host)
+            for trial, host in moves.items():
+                self._move(trial, host)
 
-    def _move(self, lane: Lane, host: int) -> None:
+    def _move(self, trial: Trial, host: int) -> None:
         """The run takes its state along, after the rounds in flight, so no step is repeated."""
-        if not lane.start:
-            lane.start = self.ask(lane, "snapshot")
-        self._hosts[lane.host].submit(seats.vacate, [lane.seat])
-        lane.host = host
+        if not trial.start:
+            trial.start = self.ask(trial, "snapshot")
+        self._hosts[trial.host].submit(seats.vacate, [trial.seat])
+        trial.host = host

@@ -111,15 +111,15 @@ _ASKERS: dict[str, Callable[[Reader, Question], Iterable[Any]]] = {
 }
 
 
-def answer(race: Race, entrant: int, question: Question) -> Generator[None, None, Answer]:
-    """Ask one entrant's model. It yields between the parts of the answer."""
+def answer(race: Race, trial_number: int, question: Question) -> Generator[None, None, Answer]:
+    """Ask one trial's model. It yields between the parts of the answer."""
     in_the_past = question.step is not None and question.step < race.ordered
     parts = []
     try:
-        reader = yield from race.reader(entrant, question.step if in_the_past else None)
+        reader = yield from race.reader(trial_number, question.step if in_the_past else None)
         if not reader:
             raise InputError(f"the {textbook.LABEL} has no weights")
-        runs = [lane.plan.settings for lane in race.lanes]
+        runs = [trial.plan.settings for trial in race.trials]
         beside = (load_corpus(settings) for settings in runs if settings.pretrained)
         question = question._replace(prompt=prompt_for(reader.corpus, question.prompt, beside))
         for part in _ASKERS[question.kind](reader, question):
@@ -132,7 +132,7 @@ def answer(race: Race, entrant: int, question: Question) -> Generator[None, None
 
     # A pretrained model's predictions are shown beside those that it made before training.
     known = _first_predictions.setdefault(race, {})
-    key = (entrant, question.prompt, question.second_prompt)
+    key = (trial_number, question.prompt, question.second_prompt)
     if reader.step:
         return Answer(reader.step, parts, before=known.get(key))
     known[key] = parts

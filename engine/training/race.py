@@ -28,7 +28,7 @@ from normlab.engine.training.costs import (
     state_bytes,
     step_cost,
 )
-from normlab.engine.training.hosts import Hosts, Lane, Round
+from normlab.engine.training.hosts import Hosts, Round, Trial
 from normlab.engine.training.reader import Reader
 from normlab.engine.training.record import StepRecord
 from normlab.engine.training.run import Run
@@ -62,11 +62,13 @@ class Race:
             use_workers = jobs > 1 and sum(step_cost(run) * run.steps for run in runs) > _TINY_JOB
         self.watch = watch  # read at each order
         budget = checkpoint_budget([*runs, *beside]) if rewindable or use_workers else 0
-        self.lanes = [Lane(plan, Checkpoints(state_bytes(plan.settings), budget)) for plan in plans]
+        self.trials = [
+            Trial(plan, Checkpoints(state_bytes(plan.settings), budget)) for plan in plans
+        ]
         self.step = 0  # the next step to be collected
         self.ordered = 0  # the next step to be ordered
         self.rounds: deque[Round] = deque()
-        self._hosts = Hosts(self.lanes, pool if use_workers else None, jobs)
+        self._hosts = Hosts(self.trials, pool if use_workers else None, jobs)
 
     def __enter__(self) -> "Race":
         return self
@@ -86,12 +88,12 @@ class Race:
 
     @property
     def finished(self) -> bool:
-        return all(lane.ended for lane in self.lanes)
+        return all(trial.ended for trial in self.trials)
 
     @property
-    def behind(self) -> list[Lane]:
+    def behind(self) -> list[Trial]:
         """The runs that have yet to catch up with the race's step."""
-        return [lane for lane in self.lanes if lane.ordered < lane.goal(self.step)]
+        return [trial for trial in self.trials if trial.ordered < trial.goal(self.step)]
 
     @property
     def step_seconds(self) -> float:
@@ -103,10 +105,10 @@ class Race:
     # Training
 
     def __iter__(self) -> Iterator[StepRecord]:
-        return (record for _, record in self.by_lane())
+        return (record for _, record in self.by_trial())
 
-    def by_lane(self, until: int = MAX_STEPS) -> Iterator[tuple[int, StepRecord]]:
-        """The records, each with its entrant's number. No step from `until` on is trained."""
+    def by_trial(self, until: int = MAX_STEPS) -> Iterator[tuple[int, StepRecord]]:
+        """The records, each with its trial's number. No step from `until` on is trained."""
         while not self.finished and self.step < until:
             most_rounds = 2 if self.parallel else 1  # A second keeps the workers busy meanwhile.
             while len(self.rounds) < most_rounds and self.ordered < until:
@@ -120,21 +122,21 @@ class Race:
             self.catch_up()
         stop = self.ordered + steps
         watch = self.watch._replace(every_step=True) if every_step else self.watch
-        running = [lane for lane in self.lanes if not lane.ended]
+        running = [trial for trial in self.trials if not trial.ended]
         self.rounds.append(self._hosts.submit(dict.fromkeys(running, stop), watch))
         self.ordered = stop
 
     def collect(self) -> list[tuple[int, StepRecord]]:
-        """The oldest round's records, each with its entrant's number.
+        """The oldest round's records, each with its trial's number.
 
         If a worker died there are none, and `ordered` goes back to `step`.
         """
         records: list[tuple[int, StepRecord]] = []
         with self._recovering():
             results = self._receive(self.rounds.popleft())
-            for entrant, lane in enumerate(self.lanes):
-                if lane in results:
-                    records += [(entrant, record) for record in results[lane].records]
+            for trial_number, trial in enumerate(self.trials):
+                if trial in results:
+                    records += [(trial_number, record) for record in results[trial].records]
             if records:
                 records.sort(key=lambda entry: (entry[1].step, entry[0]))
                 _, newest = records[-1]
@@ -146,7 +148,7 @@ class Race:
     def catch_up(self) -> None:
         """Train the runs that are behind for a short stretch, and keep no records of it."""
         steps = self.steps_lasting(_ROUND_SECONDS / 3)
-        stops = {lane: min(lane.ordered + steps, lane.goal(self.step)) for lane in self.behind}
+        stops = {trial: min(trial.ordered + steps, trial.goal(self.step)) for trial in self.behind}
         with self._recovering():
             self._notice_ends(self._receive(self._hosts.submit(stops, Watch())))
 
@@ -163,16 +165,16 @@ class Race:
             in_flight += self.collect()
         self.step = self.ordered = step
         self.end_detours()
-        for lane in self.lanes:
-            lane.checkpoints.forget_after(step)
-            if lane.reached(lane.ordered) > step:
-                lane.put_back(step)
-            if lane.ended and lane.ended > step:
-                lane.ended = None
+        for trial in self.trials:
+            trial.checkpoints.forget_after(step)
+            if trial.reached(trial.ordered) > step:
+                trial.put_back(step)
+            if trial.ended and trial.ended > step:
+                trial.ended = None
         self._stop_at_the_end()
         with self._recovering():
             self._hosts.balance()
-        return [(entrant, record) for entrant, record in in_flight if record.step < step]
+        return [(trial_number, record) for trial_number, record in in_flight if record.step < step]
 
     def replan(self, plans: Sequence[RunPlan]) -> None:
         """Go on with other names, changes or lengths, which agree with the steps ordered.
@@ -180,77 +182,79 @@ class Race:
         Before a run is made longer, collect the rounds in flight, which may bring its old end.
         """
         lengthened = False
-        for lane, plan in zip(self.lanes, plans, strict=True):
-            if not plan.settings.trains_like(lane.plan.settings):
+        for trial, plan in zip(self.trials, plans, strict=True):
+            if not plan.settings.trains_like(trial.plan.settings):
                 raise ValueError("other settings need a new race")
-            if lane.ended == lane.plan.settings.steps < plan.settings.steps:
-                lane.ordered, lane.ended = lane.reached(lane.ordered), None
+            if trial.ended == trial.plan.settings.steps < plan.settings.steps:
+                trial.ordered, trial.ended = trial.reached(trial.ordered), None
                 lengthened = True
-            lane.plan = plan
+            trial.plan = plan
         if lengthened:
             with self._recovering():
                 self._hosts.balance()
 
     # Looking at a run
 
-    def ask(self, entrant: int, method: str, *args: Any) -> tuple[int, Any]:
+    def ask(self, trial_number: int, method: str, *args: Any) -> tuple[int, Any]:
         """A run's step, and what one of its methods gives there: after all that was ordered."""
-        self.lanes[entrant].detour = None
-        return self._ask_seat(self.lanes[entrant], method, *args)
+        self.trials[trial_number].detour = None
+        return self._ask_seat(self.trials[trial_number], method, *args)
 
-    def _ask_seat(self, lane: Lane, method: str, *args: Any) -> tuple[int, Any]:
+    def _ask_seat(self, trial: Trial, method: str, *args: Any) -> tuple[int, Any]:
         while True:
             while self.behind:
                 self.catch_up()
             with self._recovering():
-                if lane.start:
-                    self._receive(self._hosts.submit({lane: lane.ordered}, Watch()))
-                return self._hosts.ask(lane, method, *args)
+                if trial.start:
+                    self._receive(self._hosts.submit({trial: trial.ordered}, Watch()))
+                return self._hosts.ask(trial, method, *args)
 
-    def reader(self, entrant: int, step: int | None = None) -> Generator[None, None, Reader | None]:
+    def reader(
+        self, trial_number: int, step: int | None = None
+    ) -> Generator[None, None, Reader | None]:
         """The run after `step` updates, or as it is now. The textbook model has no reader."""
-        lane = self.lanes[entrant]
-        if lane.plan.settings.scripted:
+        trial = self.trials[trial_number]
+        if trial.plan.settings.scripted:
             return None
-        step = lane.reached(self.ordered if step is None else step)
-        if lane.is_large:
-            self._take_seat_to(lane, step)
+        step = trial.reached(self.ordered if step is None else step)
+        if trial.is_large:
+            self._take_seat_to(trial, step)
             while self.behind:
                 self.catch_up()
                 yield
-            return Reader(lane.plan, lane.reached(step), partial(self._examine, lane, step))
-        if step == lane.reached(self.ordered):
-            return Reader.of_copy(lane.plan, *self.ask(entrant, "copy_weights"))
-        run = yield from self._retrained(lane, step)
+            return Reader(trial.plan, trial.reached(step), partial(self._examine, trial, step))
+        if step == trial.reached(self.ordered):
+            return Reader.of_copy(trial.plan, *self.ask(trial_number, "copy_weights"))
+        run = yield from self._retrained(trial, step)
         weights = run.copy_weights()
-        return None if weights is None else Reader.of_copy(lane.plan, run.step, weights)
+        return None if weights is None else Reader.of_copy(trial.plan, run.step, weights)
 
-    def _take_seat_to(self, lane: Lane, step: int) -> None:
+    def _take_seat_to(self, trial: Trial, step: int) -> None:
         """A large run is never copied. To show an earlier step, the run itself goes back there."""
-        lane.detour = step if step < lane.reached(self.ordered) else None
-        if lane.reached(lane.ordered) > step:
-            lane.put_back(step)
+        trial.detour = step if step < trial.reached(self.ordered) else None
+        if trial.reached(trial.ordered) > step:
+            trial.put_back(step)
 
-    def _examine(self, lane: Lane, step: int, method: str, *args: Any) -> Any:
-        self._take_seat_to(lane, step)  # the run may have trained on since the last call
-        return self._ask_seat(lane, "examine", method, *args)[1]
+    def _examine(self, trial: Trial, step: int, method: str, *args: Any) -> Any:
+        self._take_seat_to(trial, step)  # the run may have trained on since the last call
+        return self._ask_seat(trial, "examine", method, *args)[1]
 
     def end_detours(self) -> None:
         """Call back the runs that went to an earlier step to be shown. They are then `behind`."""
-        for lane in self.lanes:
-            lane.detour = None
+        for trial in self.trials:
+            trial.detour = None
 
-    def measure(self, entrant: int, step: int) -> Generator[None, None, StepRecord | None]:
+    def measure(self, trial_number: int, step: int) -> Generator[None, None, StepRecord | None]:
         """That step's record with its diagnostics, or None if the run ends before it."""
-        run = yield from self._retrained(self.lanes[entrant], step)
+        run = yield from self._retrained(self.trials[trial_number], step)
         with one_blas_thread():
             return None if run.finished else run.advance(diagnose=True)
 
-    def _retrained(self, lane: Lane, step: int) -> Generator[None, None, Run]:
+    def _retrained(self, trial: Trial, step: int) -> Generator[None, None, Run]:
         """A second copy of the run, trained from a checkpoint with a yield after each step."""
-        together = sum(run_bytes(each.plan.settings) for each in (lane, *self.lanes))
+        together = sum(run_bytes(each.plan.settings) for each in (trial, *self.trials))
         check_memory(together, "looking at an earlier step", "rewind to it instead")
-        run = make_run(lane.plan, lane.checkpoints.before(step)[1])
+        run = make_run(trial.plan, trial.checkpoints.before(step)[1])
         while run.step < step and not run.finished:
             with one_blas_thread():
                 run.advance()
@@ -259,24 +263,26 @@ class Race:
 
     # What comes back from the hosts
 
-    def _receive(self, round_: Round) -> dict[Lane, Trained]:
+    def _receive(self, round_: Round) -> dict[Trial, Trained]:
         results = self._hosts.results(round_)
-        for lane, trained in results.items():
+        for trial, trained in results.items():
             for step, state in trained.states.items():
-                lane.checkpoints.offer(step, state)
+                trial.checkpoints.offer(step, state)
         return results
 
-    def _notice_ends(self, results: Mapping[Lane, Trained]) -> None:
-        ends = {lane: each.ended for lane, each in results.items() if each.ended and not lane.ended}
-        for lane, end in ends.items():
-            lane.ended = end
+    def _notice_ends(self, results: Mapping[Trial, Trained]) -> None:
+        ends = {
+            trial: each.ended for trial, each in results.items() if each.ended and not trial.ended
+        }
+        for trial, end in ends.items():
+            trial.ended = end
         if ends:
             self._stop_at_the_end()
             self._hosts.balance()
 
     def _stop_at_the_end(self) -> None:
         if self.finished:
-            self.step = max((lane.reached(self.step) for lane in self.lanes), default=0)
+            self.step = max((trial.reached(self.step) for trial in self.trials), default=0)
 
     @contextmanager
     def _recovering(self) -> Iterator[None]:
@@ -301,8 +307,8 @@ class Race:
         self._hosts.vacate()
         self.rounds.clear()
         self.ordered = self.step
-        for lane in self.lanes:
-            lane.put_back(lane.goal(self.step))
+        for trial in self.trials:
+            trial.put_back(trial.goal(self.step))
 
 
 def finish(task: Generator[None, None, Any]) -> Any:

@@ -110,7 +110,13 @@ class CheckChooser(QWidget):
             if run.answer and not run.answer.problem
         }
         results = Results(data.race.histories, data.probe.rows if data.probe else (), data.sweep)
-        picture = beat.view, beat.stop, data.race.experiment.entrants, data.revision, set(answers)
+        picture = (
+            beat.view,
+            beat.stop,
+            data.race.experiment.trial_plans,
+            data.revision,
+            set(answers),
+        )
         if picture == self._picture and self.suggestions:
             return self.suggestions
         self._picture = picture

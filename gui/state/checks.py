@@ -25,7 +25,7 @@ class Checks(QObject):
 
     def _key(self, beat: Beat, claims: tuple[Claim, ...]) -> Hashable:
         experiment = self._workspace.playback.race.experiment
-        return beat, claims, experiment.entrants, repr(experiment.grid), experiment.view.work
+        return beat, claims, experiment.trial_plans, repr(experiment.grid), experiment.view.work
 
     def findings(self, beat: Beat, claims: tuple[Claim, ...]) -> Findings | None:
         return self._findings.get(self._key(beat, claims)) if claims else ()

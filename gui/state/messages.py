@@ -61,7 +61,7 @@ Command = Load | Amend | Play | SingleStep | Ask | TrainGhosts | CheckClaims
 
 
 class Stepped(NamedTuple):
-    entrant: int
+    trial_number: int
     record: StepRecord
 
 

@@ -71,7 +71,7 @@ def _continuing(old: RaceResult, new: RaceResult, steps: int) -> RaceResult:
     if not steps:
         return new
     histories = [history.until(steps).copy() for history in old.histories]
-    for history, plan in zip(histories, new.experiment.entrants, strict=True):
+    for history, plan in zip(histories, new.experiment.trial_plans, strict=True):
         history.plan = plan
     answers = {
         question: {run: found for run, found in by_run.items() if found.step <= steps}
@@ -123,7 +123,7 @@ class Playback(QObject):
 
     @property
     def _seconds_a_step(self) -> float:
-        costs = [step_cost(plan.settings) for plan in self.race.experiment.entrants]
+        costs = [step_cost(plan.settings) for plan in self.race.experiment.trial_plans]
         return max(*costs, sum(costs) / self._cores) / COST_A_SECOND
 
     @property
@@ -154,7 +154,9 @@ class Playback(QObject):
     def resume(self, race: RaceResult, experiment: Experiment) -> None:
         """Show an earlier result of this experiment. The models catch up unseen."""
         fresh = self._untrained(experiment)
-        if fresh.experiment.entrants == race.experiment.entrants:  # Its text may have changed.
+        if (
+            fresh.experiment.trial_plans == race.experiment.trial_plans
+        ):  # Its text may have changed.
             fresh = replace(race, experiment=fresh.experiment)
         self._begin_epoch(fresh)
         self.changed.emit()
@@ -164,10 +166,10 @@ class Playback(QObject):
         old = self.race
         was_loaded = not (self.problem or self._reading)
         new = self._untrained(experiment)
-        common = steps_in_common(old.experiment.entrants, new.experiment.entrants)
+        common = steps_in_common(old.experiment.trial_plans, new.experiment.trial_plans)
         with self.worker.held() as frontier:
             if was_loaded and not (self.problem or self._reading) and common >= max(frontier, 1):
-                same = new.experiment.entrants == old.experiment.entrants
+                same = new.experiment.trial_plans == old.experiment.trial_plans
                 kept = old if same else _continuing(old, new, old.step)
                 self._show(replace(kept, experiment=new.experiment, earlier=old.earlier))
                 self.worker.send(Amend(self.race.experiment))
@@ -405,8 +407,8 @@ class Playback(QObject):
 
     def _take(self, news: News) -> None:
         match news:
-            case Stepped(entrant, record):
-                self.race.histories[entrant].add(record)
+            case Stepped(trial_number, record):
+                self.race.histories[trial_number].add(record)
             case Answered(question, run, found):
                 self.race.answers.setdefault(question, {})[run] = found
             case CatchingUp(under_way):

@@ -212,7 +212,7 @@ class SweepStudy(Study[SweepResult]):
             yield Unstored(str(error))
         race_bytes = 0
         with suppress(InputError):  # Runs that are not valid take no memory.
-            race_bytes = sum(run_bytes(plan.settings) for plan in experiment.entrants)
+            race_bytes = sum(run_bytes(plan.settings) for plan in experiment.trial_plans)
         yield from sweep_events(experiment, self._pool, store, again, race_bytes)
 
     def _add(self, result: SweepResult, item: SweepEvent) -> None:

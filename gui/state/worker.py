@@ -220,7 +220,7 @@ class TrainingWorker(Thread):
         match command:
             case Load():
                 self._load(command)
-            case Amend(experiment) if self._race.lanes:
+            case Amend(experiment) if self._race.trials:
                 self._amend(experiment)
             case Play():
                 self._play = command
@@ -236,7 +236,7 @@ class TrainingWorker(Thread):
                 self._asking = None
             case TrainGhosts(ghosts):
                 self._ghosts = self._train_ghosts(ghosts)
-            case CheckClaims() if self._race.lanes:
+            case CheckClaims() if self._race.trials:
                 self._checking = self._check(command)
 
     def _load(self, command: Load) -> None:
@@ -247,15 +247,15 @@ class TrainingWorker(Thread):
         self._answered_at = {}
         self._catching_up = False
         self._asking = self._checking = None
-        plans = experiment.entrants if experiment else ()
-        if common := min(steps_in_common([lane.plan for lane in self._race.lanes], plans), step):
+        plans = experiment.trial_plans if experiment else ()
+        if common := min(steps_in_common([trial.plan for trial in self._race.trials], plans), step):
             self._race.go_to(min(common, self._race.step))
         else:
             self._race.close()  # first, so that two races are never in memory together
             self._race = Race([])
             self._steps = 0
         if experiment:
-            if not self._race.lanes:
+            if not self._race.trials:
                 self._race = Race(plans, Watch(), self._pool, True, largest_ghost(experiment))
                 self._race.warm_up()
             self._amend(experiment)
@@ -263,10 +263,10 @@ class TrainingWorker(Thread):
 
     def _amend(self, experiment: Experiment) -> None:
         race = self._race
-        lengths = [plan.settings.steps for plan in experiment.entrants]
-        while race.rounds and lengths != [lane.plan.settings.steps for lane in race.lanes]:
+        lengths = [plan.settings.steps for plan in experiment.trial_plans]
+        while race.rounds and lengths != [trial.plan.settings.steps for trial in race.trials]:
             self._news += map(Stepped._make, race.collect())
-        race.replan(experiment.entrants)
+        race.replan(experiment.trial_plans)
         self._race.watch = Watch(
             diagnostics=True,
             validation=True,
@@ -288,8 +288,8 @@ class TrainingWorker(Thread):
         step = self._step_asked(question)
         return [
             run
-            for run, lane in enumerate(self._race.lanes[:: self._repeats])
-            if self._answered_at.get(run) not in (step, min(step, lane.plan.settings.steps))
+            for run, trial in enumerate(self._race.trials[:: self._repeats])
+            if self._answered_at.get(run) not in (step, min(step, trial.plan.settings.steps))
         ]
 
     def _ask(self, question: Question, run: int) -> Chore:
@@ -316,7 +316,7 @@ class TrainingWorker(Thread):
 
     def _train_ghosts(self, ghosts: tuple[Ghost, ...]) -> Chore:
         for ghost in ghosts:
-            runs = [lane.plan.settings for lane in self._race.lanes]
+            runs = [trial.plan.settings for trial in self._race.trials]
             together = sum(map(run_bytes, [*runs, ghost.plan.settings]))
             check_memory(together, "training this ghost beside the runs", "remove the ghosts")
             for record in ghost_records(ghost):

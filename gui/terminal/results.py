@@ -106,10 +106,10 @@ def _at_named_step(data: PlotData) -> PlotData:
 
 
 def _ask_models(race: Race, data: PlotData, prompt: str | None, folder: Path) -> list[str]:
-    """Answer the figures' questions and write the predictions. Return each entrant's sample."""
+    """Answer the figures' questions and write the predictions. Return each trial's sample."""
     experiment, samples, rows = data.race.experiment, [], []
-    for lane in range(len(race.lanes)):
-        reader = finish(race.reader(lane))
+    for trial in range(len(race.trials)):
+        reader = finish(race.reader(trial))
         samples.append(sample_of(reader))
         if reader and prompt is not None:
             rows += predictions(reader, prompt)
@@ -154,13 +154,13 @@ def run(
         results_folder(out.folder, "run", out.source, experiment, note) as folder,
         Pool(out.jobs) as pool,
     ):
-        for index, plan in enumerate(pinned.entrants if save_state else ()):
+        for index, plan in enumerate(pinned.trial_plans if save_state else ()):
             outputs.write_state(folder / f"state-{index}.npz", plan)
         with start_race(pinned, diagnostics, pool) as race:
             histories = data.race.histories = record_race(race, on_terminal())
-            for lane, history in enumerate(histories if save_weights else ()):
-                path = folder / f"weights-{lane}.safetensors"
-                outputs.write_weights(path, history, trained_weights(race, lane))
+            for trial, history in enumerate(histories if save_weights else ()):
+                path = folder / f"weights-{trial}.safetensors"
+                outputs.write_weights(path, history, trained_weights(race, trial))
             samples = _ask_models(race, data, prompt, folder)
         data.race.ghosts = train_ghosts(experiment, on_terminal())
         outputs.write_steps(folder / "steps.csv", histories)

@@ -53,7 +53,7 @@ def torch_step(settings, runs, kind, threads):
 def our_step(experiment, jobs):
     """Through the public call: batches, verdicts and records too."""
     pool = Pool(jobs)
-    race = Race(experiment.entrants, pool=pool)
+    race = Race(experiment.trial_plans, pool=pool)
 
     def run(steps):
         """In the rounds of a command, and no further: nothing may train during a peer's turn."""
@@ -68,7 +68,7 @@ def our_step(experiment, jobs):
 
 
 def peer_step(experiment, kind, threads):
-    runs = [*map(TransformerRun, experiment.entrants)]
+    runs = [*map(TransformerRun, experiment.trial_plans)]
     arrays = [{name: each.value for name, each in run.weights.named.items()} for run in runs]
     if "JAX" in kind:
         from tests.benchmarks.jax_model import make_step

@@ -299,7 +299,7 @@ class Monkey:
     def check_curves(self):
         """A curve on screen is the one that its own plan gives: no step of a stale run is in it."""
         race = self.app.data.race
-        assert [history.plan for history in race.histories] == list(race.experiment.entrants)
+        assert [history.plan for history in race.histories] == list(race.experiment.trial_plans)
         history = self.random.choice([*race.histories, *race.ghosts.values()])
         steps = min(len(history), 40 if history.plan.settings.width > 8 else 300)
         if not steps:  # Its model may not even be on this computer.

@@ -35,10 +35,10 @@ def records(experiment, run):
 
 
 def raced(experiment, watch=Watch(diagnostics=True)):
-    race = Race(experiment.entrants, watch, rewindable=True)
-    histories = [*map(History, experiment.entrants)]
-    for entrant, record in race.by_lane():
-        histories[entrant].add(record)
+    race = Race(experiment.trial_plans, watch, rewindable=True)
+    histories = [*map(History, experiment.trial_plans)]
+    for trial_number, record in race.by_trial():
+        histories[trial_number].add(record)
     return Results(histories, race=race)
 
 
@@ -300,7 +300,7 @@ def test_arithmetic_and_comparisons_are_pythons(results, check, holds):
 
 def written(*repeats):
     """Histories of "pre" from each repeat's losses, last verdict and step of failure."""
-    plans = tiny(placement="pre", repeats=len(repeats)).entrants
+    plans = tiny(placement="pre", repeats=len(repeats)).trial_plans
     histories = [*map(History, plans)]
     for history, (losses, verdict, failed_at) in zip(histories, repeats, strict=True):
         for step, loss in enumerate(losses):

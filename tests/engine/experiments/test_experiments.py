@@ -26,7 +26,7 @@ def changes(experiment):
 def test_the_limits_on_runs_ghosts_and_repeats():
     ghost = Ghost(RunPlan("", Settings()), 0, 1)
     largest = Experiment(runs=(RunSpec(),) * 8, ghosts=(ghost,) * 16).overridden({"repeats": 10})
-    assert (len(largest.entrants), len(largest.all_settings)) == (80, 24)
+    assert (len(largest.trial_plans), len(largest.all_settings)) == (80, 24)
     for too_much, message in [
         (largest.with_new_run, "1 to 8 runs, not 9"),
         (lambda: largest.without_runs(range(8)), "1 to 8 runs, not 0"),
@@ -106,7 +106,7 @@ def test_a_change_for_all_reaches_a_run_that_was_added_since():
 
 def test_repeats_and_reseeding_never_use_a_seed_twice():
     experiment = build_experiment(repeats=3, run=[{}, {"seed": 2**32 - 2}], sweep={"seed": [5, 6]})
-    assert [plan.settings.seed for plan in experiment.entrants] == [
+    assert [plan.settings.seed for plan in experiment.trial_plans] == [
         0,
         1,
         2,

@@ -252,8 +252,8 @@ def test_a_large_run_answers_for_any_step_from_its_one_model(monkeypatch):
     losses = [record.loss for record in train(experiment)]
     expected = {step: [p.probability for p in predict(experiment, "th", step)] for step in (2, 4)}
     monkeypatch.setattr(costs, "LARGE_BYTES", 0)
-    with Race(experiment.entrants) as race:
-        seen = [record.loss for _, record in race.by_lane(until=4)]
+    with Race(experiment.trial_plans) as race:
+        seen = [record.loss for _, record in race.by_trial(until=4)]
         tracemalloc.start()
         now = finish(race.reader(0))
         assert now.predict("th").tolist() == expected[4]
@@ -269,7 +269,7 @@ def test_a_large_run_answers_for_any_step_from_its_one_model(monkeypatch):
 
 def test_a_lone_large_run_trains_in_a_worker_only_if_processes_were_asked_for(monkeypatch):
     monkeypatch.setattr(costs, "LARGE_BYTES", 0)
-    plans = build_experiment(placement="pre", steps=1).entrants
+    plans = build_experiment(placement="pre", steps=1).trial_plans
     for size in (1, 2):
         with Pool(size) as pool, Race(plans, pool=pool) as race:
             assert race.parallel == (size == 2)

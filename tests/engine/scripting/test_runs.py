@@ -30,7 +30,7 @@ def test_weights_are_those_that_would_meet_the_next_batch(seed):
     values = {"placement": "rezero", "seed": 3, "repeats": 2, "lr": 0.01}
     result = engine.run(tiny(steps=5, **values))
     result.weights("rezero", seed)["embed"][...] = 0  # which spoils only that copy
-    plan = tiny(steps=6, **values).entrants[seed == 4]
+    plan = tiny(steps=6, **values).trial_plans[seed == 4]
     model = build_model(plan.settings.design(len(result.alphabet)), plan.settings.batch)
     weights = result.weights("rezero", seed=seed)
     for name, weight in model.weights.named.items():

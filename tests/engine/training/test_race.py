@@ -108,8 +108,8 @@ def test_interleaved_races_leave_blas_as_it_was():
 
 def test_looking_at_a_run_never_changes_it():
     race, watched = Race(tiny().plans, Watch(True, True, True), rewindable=True), [[], []]
-    for lane, record in race.by_lane():
-        watched[lane].append(record.loss)
+    for trial, record in race.by_trial():
+        watched[trial].append(record.loss)
         if record.step % 10 == 5:
             assert len(finish(answer(race, 0, Question("sample"))).value) == 60
             assert len(finish(answer(race, 1, Question("drop", step=3))).value) == 2
@@ -155,7 +155,7 @@ def test_checkpoints_and_diagnostics_stay_few_in_a_long_run():
     race = Race(
         build_experiment(model="textbook", placement="pre", steps=9000).plans, rewindable=True
     )
-    assert 16 <= max(len(race.lanes[0].checkpoints) for _ in race) <= 32
+    assert 16 <= max(len(race.trials[0].checkpoints) for _ in race) <= 32
     assert sum(map(is_measured, range(100_000))) < 1500
 
 
@@ -210,9 +210,9 @@ def test_going_forward_arrives_where_playing_does():
     race = Race(experiment.plans, rewindable=True)
     race.go_to(70)
     diverged_after = sum(record.run == experiment.plans[2].name for record in played)
-    assert [lane.ended for lane in caught_up(race).lanes] == [None, 50, diverged_after]
-    assert [finish(race.reader(lane)).step for lane in range(3)] == [70, 50, diverged_after]
-    assert race.lanes[0].checkpoints.before(70)[0] == 64
+    assert [trial.ended for trial in caught_up(race).trials] == [None, 50, diverged_after]
+    assert [finish(race.reader(trial)).step for trial in range(3)] == [70, 50, diverged_after]
+    assert race.trials[0].checkpoints.before(70)[0] == 64
     assert basics(race) == basics(record for record in played if record.step >= 70)
     race.go_to(3)
     race.go_to(500)
@@ -276,13 +276,13 @@ def test_rebalancing_repeats_no_step_and_drops_no_round(
     expected = list(train(experiment))
     steps_trained.clear()
     race = Race(experiment.plans, pool=InPlace(2))
-    assert [lane.host for lane in race.lanes] == [0, 1, 0, 1]
+    assert [trial.host for trial in race.trials] == [0, 1, 0, 1]
     for _ in range(3):
         race.order(25)
     records = [record for _ in range(3) for _, record in race.collect()]
     assert basics([*records, *race]) == basics(expected)
     assert len(steps_trained) == len(expected)
-    assert len({lane.host for lane in race.lanes[::2]}) == hosts_at_the_end
+    assert len({trial.host for trial in race.trials[::2]}) == hosts_at_the_end
 
 
 @pytest.mark.parametrize("in_flight", [0, 2])
@@ -300,7 +300,7 @@ def test_a_text_that_a_worker_cannot_find_is_named_however_often_one_asks(tmp_pa
 def test_a_run_under_way_outlives_its_texts_file(tmp_path):
     (text := tmp_path / "gone.txt").write_text("the cat sat on the mat. " * 500)
     with Race(tiny(steps=6, text=str(text)).plans[:1]) as race:
-        early = [record.step for _, record in race.by_lane(until=2)]
+        early = [record.step for _, record in race.by_trial(until=2)]
         text.unlink()
         assert early + [record.step for record in race] == list(range(6))
 

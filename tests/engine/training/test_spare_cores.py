@@ -67,6 +67,6 @@ def test_large_runs_share_the_cores_that_no_run_uses(cores, depths, threads, mon
     monkeypatch.setattr(hosts, "is_large", lambda settings: settings.depth == 9)
     monkeypatch.setattr(seats, "carry_out", lambda orders, watch, count: given.append(count))
     plans = [build_experiment(depth=depth).plans[0] for depth in depths]
-    lanes = [hosts.Lane(plan, Checkpoints(0, 0)) for plan in plans]
-    hosts.Hosts(lanes, InPlace(cores), len(lanes)).submit(dict.fromkeys(lanes, 1), seats.Watch())
+    trials = [hosts.Trial(plan, Checkpoints(0, 0)) for plan in plans]
+    hosts.Hosts(trials, InPlace(cores), len(trials)).submit(dict.fromkeys(trials, 1), seats.Watch())
     assert given == threads
