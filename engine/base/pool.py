@@ -103,7 +103,7 @@ def _start_with_ctrl_c_blocked(process: BaseProcess) -> None:
     process.start()
 
 
-class Host:
+class Worker:
     """Somewhere to run calls, in the order submitted. This one is the caller's own thread."""
 
     alive = True
@@ -117,7 +117,7 @@ class Host:
         return future
 
 
-class Worker(Host):
+class ProcessWorker(Worker):
     def __init__(self) -> None:
         context = multiprocessing.get_context("spawn")  # forking a Qt process is not safe
         self._connection, theirs = context.Pipe()
@@ -209,7 +209,7 @@ class Pool:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self._workers: dict[int, Worker] = {}
+        self._workers: dict[int, ProcessWorker] = {}
         self._lock = threading.Lock()
         self._closed = False
 
@@ -219,16 +219,16 @@ class Pool:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def host(self, index: int) -> Host:
+    def worker(self, index: int) -> Worker:
         """If the system will give no more processes, the work stays in this one."""
         with self._lock:
             if self._closed:
                 raise WorkerDied("the worker processes have been stopped")
             if index not in self._workers or not self._workers[index].alive:
                 try:
-                    self._workers[index] = Worker()
+                    self._workers[index] = ProcessWorker()
                 except OSError:
-                    return Host()
+                    return Worker()
             return self._workers[index]
 
     def close(self) -> None:
@@ -243,5 +243,5 @@ class Pool:
 class InPlace(Pool):
     """A pool that starts no process."""
 
-    def host(self, index: int) -> Host:
-        return Host()
+    def worker(self, index: int) -> Worker:
+        return Worker()

@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import Any
 
 from normlab.engine.base.machine import available_cores
-from normlab.engine.base.pool import WORKER_BYTES, Host, Pool, WorkerDied
+from normlab.engine.base.pool import WORKER_BYTES, Pool, Worker, WorkerDied
 from normlab.engine.base.progress import ProgressBar
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.plan import RunPlan
@@ -101,7 +101,7 @@ class _ActiveCell:
     cell: Cell
     settings: Settings
     slot: int  # In a pool, this is the worker's number.
-    host: Host = field(default_factory=Host)
+    worker: Worker = field(default_factory=Worker)
     seat: int = field(default_factory=new_seat)
     curve: tuple[float, ...] = ()
     deaths: int = 0
@@ -109,8 +109,8 @@ class _ActiveCell:
     def submit(self, workers: Pool | Executor) -> Future[Any]:
         """A pool's worker keeps the model, and trains one turn. An executor trains it whole."""
         if isinstance(workers, Pool):
-            self.host = workers.host(self.slot)
-            return self.host.submit(take_turn, self.seat, self.settings)
+            self.worker = workers.worker(self.slot)
+            return self.worker.submit(take_turn, self.seat, self.settings)
         try:
             return workers.submit(train_cell, self.settings)
         except RuntimeError as error:  # A standard pool breaks for good when a worker dies.
@@ -163,7 +163,7 @@ def _train(
     finally:
         for future, active in running.items():
             future.cancel()
-            active.host.submit(abandon, active.seat)
+            active.worker.submit(abandon, active.seat)
 
 
 def fill(

@@ -1,7 +1,7 @@
 """Runs in step with each other. The window, the commands and notebooks all train here.
 
-The race orders rounds of steps from its hosts, and collects them in turn. The results are the same
-on any number of processes, since a run's steps depend on nothing but its plan and its state.
+The race orders rounds of steps from its workers, and collects them in turn. The results are the
+same on any number of processes, since a run's steps depend on nothing but its plan and its state.
 """
 
 import logging
@@ -28,11 +28,11 @@ from normlab.engine.training.costs import (
     state_bytes,
     step_cost,
 )
-from normlab.engine.training.hosts import Hosts, Round, Trial
 from normlab.engine.training.reader import Reader
 from normlab.engine.training.record import StepRecord
 from normlab.engine.training.run import Run
 from normlab.engine.training.seats import Trained, Watch, make_run
+from normlab.engine.training.workers import Round, Trial, Workers
 
 _TINY_JOB = 300  # in `step_cost` units: about a quarter of a second
 _ROUND_SECONDS = 0.04  # when nobody is steering
@@ -68,7 +68,7 @@ class Race:
         self.step = 0  # the next step to be collected
         self.ordered = 0  # the next step to be ordered
         self.rounds: deque[Round] = deque()
-        self._hosts = Hosts(self.trials, pool if use_workers else None, jobs)
+        self._workers = Workers(self.trials, pool if use_workers else None, jobs)
 
     def __enter__(self) -> "Race":
         return self
@@ -77,14 +77,14 @@ class Race:
         self.close()
 
     def close(self) -> None:
-        self._hosts.vacate()
+        self._workers.vacate()
 
     def warm_up(self) -> None:
-        self._hosts.warm_up()
+        self._workers.warm_up()
 
     @property
     def parallel(self) -> bool:
-        return self._hosts.pool is not None
+        return self._workers.pool is not None
 
     @property
     def finished(self) -> bool:
@@ -97,7 +97,7 @@ class Race:
 
     @property
     def step_seconds(self) -> float:
-        return self._hosts.step_seconds
+        return self._workers.step_seconds
 
     def steps_lasting(self, seconds: float) -> int:
         return max(1, int(seconds / self.step_seconds))
@@ -123,7 +123,7 @@ class Race:
         stop = self.ordered + steps
         watch = self.watch._replace(every_step=True) if every_step else self.watch
         running = [trial for trial in self.trials if not trial.ended]
-        self.rounds.append(self._hosts.submit(dict.fromkeys(running, stop), watch))
+        self.rounds.append(self._workers.submit(dict.fromkeys(running, stop), watch))
         self.ordered = stop
 
     def collect(self) -> list[tuple[int, StepRecord]]:
@@ -141,7 +141,7 @@ class Race:
                 records.sort(key=lambda entry: (entry[1].step, entry[0]))
                 _, newest = records[-1]
                 self.step = newest.step + 1
-                self._hosts.deaths = 0
+                self._workers.deaths = 0
             self._notice_ends(results)
         return records
 
@@ -150,7 +150,7 @@ class Race:
         steps = self.steps_lasting(_ROUND_SECONDS / 3)
         stops = {trial: min(trial.ordered + steps, trial.goal(self.step)) for trial in self.behind}
         with self._recovering():
-            self._notice_ends(self._receive(self._hosts.submit(stops, Watch())))
+            self._notice_ends(self._receive(self._workers.submit(stops, Watch())))
 
     def go_to(self, step: int) -> list[tuple[int, StepRecord]]:
         """Make `step` the next step, be it earlier or later. The runs may then be `behind`.
@@ -173,7 +173,7 @@ class Race:
                 trial.ended = None
         self._stop_at_the_end()
         with self._recovering():
-            self._hosts.balance()
+            self._workers.balance()
         return [(trial_number, record) for trial_number, record in in_flight if record.step < step]
 
     def replan(self, plans: Sequence[RunPlan]) -> None:
@@ -191,7 +191,7 @@ class Race:
             trial.plan = plan
         if lengthened:
             with self._recovering():
-                self._hosts.balance()
+                self._workers.balance()
 
     # Looking at a run
 
@@ -206,8 +206,8 @@ class Race:
                 self.catch_up()
             with self._recovering():
                 if trial.start:
-                    self._receive(self._hosts.submit({trial: trial.ordered}, Watch()))
-                return self._hosts.ask(trial, method, *args)
+                    self._receive(self._workers.submit({trial: trial.ordered}, Watch()))
+                return self._workers.ask(trial, method, *args)
 
     def reader(
         self, trial_number: int, step: int | None = None
@@ -261,10 +261,10 @@ class Race:
             yield
         return run
 
-    # What comes back from the hosts
+    # What comes back from the workers
 
     def _receive(self, round_: Round) -> dict[Trial, Trained]:
-        results = self._hosts.results(round_)
+        results = self._workers.results(round_)
         for trial, trained in results.items():
             for step, state in trained.states.items():
                 trial.checkpoints.offer(step, state)
@@ -278,7 +278,7 @@ class Race:
             trial.ended = end
         if ends:
             self._stop_at_the_end()
-            self._hosts.balance()
+            self._workers.balance()
 
     def _stop_at_the_end(self) -> None:
         if self.finished:
@@ -292,7 +292,7 @@ class Race:
         except WorkerDied as death:
             _LOG.warning("The race goes on from its checkpoints: %s", death)
             self._empty_seats()
-            self._hosts.replace_dead()
+            self._workers.replace_dead()
         except seats.EmptySeat as empty:  # The round that failed to fill it has the real error.
             errors = [future.exception() for round_ in self.rounds for _, future in round_]
             self._empty_seats()
@@ -304,7 +304,7 @@ class Race:
 
     def _empty_seats(self) -> None:
         """Every run goes on from its checkpoint, and what was in flight must be ordered again."""
-        self._hosts.vacate()
+        self._workers.vacate()
         self.rounds.clear()
         self.ordered = self.step
         for trial in self.trials:

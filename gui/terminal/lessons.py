@@ -49,7 +49,7 @@ def _findings(experiment: Experiment, seeds: Sequence[int], pool: Pool) -> Itera
     """Give each process a seed while there are enough. The last seeds each use the whole pool."""
     shared_out = len(seeds) - len(seeds) % pool.size if pool.size > 1 else 0
     tasks = [
-        pool.host(index % pool.size).submit(_check_alone, experiment, seed)
+        pool.worker(index % pool.size).submit(_check_alone, experiment, seed)
         for index, seed in enumerate(seeds[:shared_out])
     ]
     yield from (task.result() for task in tasks)

@@ -33,7 +33,7 @@ def measure(name, threads):
 
 def in_new_process(*args):
     with Pool(1) as pool:
-        return pool.host(0).submit(measure, *args).result()
+        return pool.worker(0).submit(measure, *args).result()
 
 
 def main():

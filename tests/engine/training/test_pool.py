@@ -22,8 +22,8 @@ def pool(monkeypatch):
         yield pool
 
 
-def stop(host):
-    os.kill(host.submit(os.getpid).result(), signal.SIGSTOP)
+def stop(worker):
+    os.kill(worker.submit(os.getpid).result(), signal.SIGSTOP)
 
 
 class Unreadable:
@@ -32,8 +32,8 @@ class Unreadable:
 
 
 def test_what_cannot_be_pickled_fails_its_own_call_and_says_why(pool):
-    host = pool.host(0)
-    process = host.submit(os.getpid).result()
+    worker = pool.worker(0)
+    process = worker.submit(os.getpid).result()
     awkward_error = "import threading; raise ValueError('the cause', threading.Lock())"
     unreadable = "type('A', (), {'__reduce__': lambda _: (int, ('not a number',))})()"
     for call, cause in [
@@ -43,19 +43,19 @@ def test_what_cannot_be_pickled_fails_its_own_call_and_says_why(pool):
         ((eval, unreadable), "not a number"),
         ((exec, awkward_error), "the cause"),
     ]:
-        assert cause in str(host.submit(*call).exception(60))
-    assert host.submit(os.getpid).result() == process
+        assert cause in str(worker.submit(*call).exception(60))
+    assert worker.submit(os.getpid).result() == process
 
 
 @needs_signals
 def test_a_stopped_worker_is_replaced_and_a_slow_one_is_left_alone(pool):
-    stopped, slow = pool.host(0), pool.host(1)
+    stopped, slow = pool.worker(0), pool.worker(1)
     slow.submit(int).result()
     stop(stopped)
     long_call = slow.submit(time.sleep, 2.5)
     with pytest.raises(WorkerDied, match="stopped responding"):
         stopped.submit(int).result(60)
-    assert (long_call.result(), pool.host(0).submit(int, "7").result()) == (None, 7)
+    assert (long_call.result(), pool.worker(0).submit(int, "7").result()) == (None, 7)
 
 
 @needs_signals
@@ -63,18 +63,18 @@ def test_a_race_and_a_sweep_outlive_stopped_workers(pool):
     experiment = tiny(steps=600, sweep={"lr": [1e-3], "depth": [1]})
     race = Race(experiment.plans, pool=pool)
     assert race.parallel
-    stop(pool.host(0))
+    stop(pool.worker(0))
     assert [record.loss for record in race] == [record.loss for record in Race(experiment.plans)]
-    stop(pool.host(1))
+    stop(pool.worker(1))
     events = [type(event).__name__ for event in sweep_events(experiment, pool)]
     assert (events.count("Finished"), events.count("Lost")) == (2, 0)
 
 
 @needs_signals
 def test_a_worker_that_is_still_loading_ignores_ctrl_c(pool):
-    host = pool.host(0)
-    answer = host.submit(int, "7")
+    worker = pool.worker(0)
+    answer = worker.submit(int, "7")
     while not answer.done():
-        os.kill(host._process.pid, signal.SIGINT)
+        os.kill(worker._process.pid, signal.SIGINT)
         time.sleep(0.01)
     assert answer.result() == 7

@@ -267,22 +267,22 @@ def test_a_chosen_step_is_measured_then_or_afterwards():
     assert finish(race.measure(0, 90)) is None
 
 
-@pytest.mark.parametrize(("budget", "hosts_at_the_end"), [(10**6, 2), (0, 1)])
+@pytest.mark.parametrize(("budget", "workers_at_the_end"), [(10**6, 2), (0, 1)])
 def test_rebalancing_repeats_no_step_and_drops_no_round(
-    steps_trained, monkeypatch, budget, hosts_at_the_end
+    steps_trained, monkeypatch, budget, workers_at_the_end
 ):
     monkeypatch.setattr("normlab.engine.training.race.checkpoint_budget", lambda runs: budget)
     experiment = tiny(steps=600, run=[{}, {"steps": 20}, {"seed": 1}, {"seed": 1, "steps": 20}])
     expected = list(train(experiment))
     steps_trained.clear()
     race = Race(experiment.plans, pool=InPlace(2))
-    assert [trial.host for trial in race.trials] == [0, 1, 0, 1]
+    assert [trial.worker for trial in race.trials] == [0, 1, 0, 1]
     for _ in range(3):
         race.order(25)
     records = [record for _ in range(3) for _, record in race.collect()]
     assert basics([*records, *race]) == basics(expected)
     assert len(steps_trained) == len(expected)
-    assert len({trial.host for trial in race.trials[::2]}) == hosts_at_the_end
+    assert len({trial.worker for trial in race.trials[::2]}) == workers_at_the_end
 
 
 @pytest.mark.parametrize("in_flight", [0, 2])

@@ -7,7 +7,7 @@ from normlab.engine import build_experiment
 from normlab.engine.base.pool import InPlace
 from normlab.engine.base.threads import for_each, using_threads
 from normlab.engine.model import pieces
-from normlab.engine.training import hosts, seats
+from normlab.engine.training import seats, workers
 from normlab.engine.training.checkpoints import Checkpoints
 
 
@@ -64,9 +64,11 @@ def test_training_gives_the_same_bits_on_any_number_of_threads():
 )
 def test_large_runs_share_the_cores_that_no_run_uses(cores, depths, threads, monkeypatch):
     given = []
-    monkeypatch.setattr(hosts, "is_large", lambda settings: settings.depth == 9)
+    monkeypatch.setattr(workers, "is_large", lambda settings: settings.depth == 9)
     monkeypatch.setattr(seats, "carry_out", lambda orders, watch, count: given.append(count))
     plans = [build_experiment(depth=depth).plans[0] for depth in depths]
-    trials = [hosts.Trial(plan, Checkpoints(0, 0)) for plan in plans]
-    hosts.Hosts(trials, InPlace(cores), len(trials)).submit(dict.fromkeys(trials, 1), seats.Watch())
+    trials = [workers.Trial(plan, Checkpoints(0, 0)) for plan in plans]
+    workers.Workers(trials, InPlace(cores), len(trials)).submit(
+        dict.fromkeys(trials, 1), seats.Watch()
+    )
     assert given == threads

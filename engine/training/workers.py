@@ -1,29 +1,29 @@
-"""Where a race's runs are trained: which host has which run, and how long its steps take."""
+"""Where a race's runs are trained: which worker has which run, and how long its steps take."""
 
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
-from normlab.engine.base.pool import Host, Pool
+from normlab.engine.base.pool import Pool, Worker
 from normlab.engine.experiments.plan import RunPlan
 from normlab.engine.training import seats
 from normlab.engine.training.checkpoints import Checkpoints
 from normlab.engine.training.costs import is_large, step_cost
 from normlab.engine.training.seats import Order, Trained, Watch
 
-_WORTH_MOVING = 0.8  # runs change hosts if the busiest is left with less than this share
+_WORTH_MOVING = 0.8  # runs change workers if the busiest is left with less than this share
 _MOST_DEATHS = 5  # with no step gained; then the race goes on in this process
 
 
 @dataclass(eq=False)
 class Trial:
-    """What the race knows of one trial. The model itself is in a seat on one of the hosts."""
+    """What the race knows of one trial. The model itself is in a seat on one of the workers."""
 
     plan: RunPlan
     checkpoints: Checkpoints
     seat: int = field(default_factory=seats.new_seat)
-    host: int = 0
+    worker: int = 0
     ordered: int = 0  # the step that its seat will have reached
     ended: int | None = None  # the steps that it trained, once it has finished
     start: tuple[int, Any] | None = (0, None)  # what its seat must be filled from
@@ -58,60 +58,60 @@ class Trial:
         self.ordered = self.start[0]
 
 
-Round = list[tuple[list[Trial], Future[list[Trained]]]]  # each host's trials, and its answer
+Round = list[tuple[list[Trial], Future[list[Trained]]]]  # each worker's trials, and its answer
 
 
-def shared_out(costs: Sequence[float], hosts: int) -> tuple[list[int], float]:
-    """Give each cost, largest first, to the least busy host.
+def shared_out(costs: Sequence[float], workers: int) -> tuple[list[int], float]:
+    """Give each cost, largest first, to the least busy worker.
 
-    Returns each cost's host, and the busiest host's load.
+    Returns each cost's worker, and the busiest worker's load.
     """
-    loads, chosen = [0.0] * hosts, [0] * len(costs)
+    loads, chosen = [0.0] * workers, [0] * len(costs)
     for index in sorted(range(len(costs)), key=lambda index: -costs[index]):
         chosen[index] = loads.index(min(loads))
         loads[chosen[index]] += costs[index]
     return chosen, max(loads)
 
 
-class Hosts:
+class Workers:
     """`jobs` of the pool's workers, or with no pool the caller's own thread."""
 
     def __init__(self, trials: Sequence[Trial], pool: Pool | None, jobs: int) -> None:
         self._trials, self.pool = trials, pool
-        self._hosts = [pool.host(index) for index in range(jobs)] if pool else [Host()]
+        self._workers = [pool.worker(index) for index in range(jobs)] if pool else [Worker()]
         self.deaths = 0
         self._unit_seconds = 1e-3  # of a `step_cost` unit: a guess, until steps have been timed
         self.balance()
 
     @property
     def step_seconds(self) -> float:
-        """How long the busiest host has lately taken over a step."""
+        """How long the busiest worker has lately taken over a step."""
         return max(self._load, 0.01) * self._unit_seconds
 
     def warm_up(self) -> None:
-        for host in self._hosts:
-            host.submit(seats.warm_up)
+        for worker in self._workers:
+            worker.submit(seats.warm_up)
 
     def vacate(self) -> None:
-        for host in self._hosts:
-            host.submit(seats.vacate, [trial.seat for trial in self._trials])
+        for worker in self._workers:
+            worker.submit(seats.vacate, [trial.seat for trial in self._trials])
 
     def submit(self, stops: Mapping[Trial, int], watch: Watch) -> Round:
         threads = self._threads_for_large_runs(stops)
         round_: Round = []
-        for index, host in enumerate(self._hosts):
-            trials = [trial for trial in stops if trial.host == index]
+        for index, worker in enumerate(self._workers):
+            trials = [trial for trial in stops if trial.worker == index]
             if trials:
                 orders = [trial.order(stops[trial]) for trial in trials]
-                future = host.submit(seats.carry_out, orders, watch, threads.get(index, 1))
+                future = worker.submit(seats.carry_out, orders, watch, threads.get(index, 1))
                 round_.append((trials, future))
         return round_
 
     def _threads_for_large_runs(self, trials: Collection[Trial]) -> dict[int, int]:
-        """The hosts that have a large run share the pool's cores that no host is using."""
-        large = sorted({trial.host for trial in trials if trial.is_large})
-        spare = self.pool.size - len({trial.host for trial in trials}) if self.pool else 0
-        return {host: 1 + (spare + turn) // len(large) for turn, host in enumerate(large)}
+        """The workers that have a large run share the pool's cores that no worker is using."""
+        large = sorted({trial.worker for trial in trials if trial.is_large})
+        spare = self.pool.size - len({trial.worker for trial in trials}) if self.pool else 0
+        return {worker: 1 + (spare + turn) // len(large) for turn, worker in enumerate(large)}
 
     def results(self, round_: Round) -> dict[Trial, Trained]:
         """Wait for a round, and learn from its timing."""
@@ -127,7 +127,7 @@ class Hosts:
         return results
 
     def ask(self, trial: Trial, method: str, *args: Any) -> tuple[int, Any]:
-        future = self._hosts[trial.host].submit(seats.ask, trial.seat, method, *args)
+        future = self._workers[trial.worker].submit(seats.ask, trial.seat, method, *args)
         answer: tuple[int, Any] = future.result()
         return answer
 
@@ -135,33 +135,35 @@ class Hosts:
         """The trials must all have been put back to their checkpoints."""
         self.deaths += 1
         if self.pool and self.deaths < _MOST_DEATHS:
-            self._hosts = [self.pool.host(index) for index in range(len(self._hosts))]
+            self._workers = [self.pool.worker(index) for index in range(len(self._workers))]
         else:
-            self.pool, self._hosts = None, [Host()]
+            self.pool, self._workers = None, [Worker()]
         for trial in self._trials:
-            trial.host = 0
+            trial.worker = 0
         self.balance()
 
     def balance(self) -> None:
         """Share the unfinished runs out again, if that gains enough to pay for moving them."""
         running = [trial for trial in self._trials if not trial.ended]
         costs = [step_cost(trial.plan.settings) for trial in running]
-        loads = [0.0] * len(self._hosts)
+        loads = [0.0] * len(self._workers)
         for trial, cost in zip(running, costs, strict=True):
-            loads[trial.host] += cost
+            loads[trial.worker] += cost
         self._load = max(loads)
-        hosts, best = shared_out(costs, len(self._hosts))
-        moves = {trial: to for trial, to in zip(running, hosts, strict=True) if to != trial.host}
+        workers, best = shared_out(costs, len(self._workers))
+        moves = {
+            trial: to for trial, to in zip(running, workers, strict=True) if to != trial.worker
+        }
         # A run with no room for a checkpoint has none for the copy that would travel.
         movable = all(trial.start or trial.checkpoints.has_room for trial in moves)
         if movable and best < _WORTH_MOVING * self._load:
             self._load = best
-            for trial, host in moves.items():
-                self._move(trial, host)
+            for trial, worker in moves.items():
+                self._move(trial, worker)
 
-    def _move(self, trial: Trial, host: int) -> None:
+    def _move(self, trial: Trial, worker: int) -> None:
         """The run takes its state along, after the rounds in flight, so no step is repeated."""
         if not trial.start:
             trial.start = self.ask(trial, "snapshot")
-        self._hosts[trial.host].submit(seats.vacate, [trial.seat])
-        trial.host = host
+        self._workers[trial.worker].submit(seats.vacate, [trial.seat])
+        trial.worker = worker
