@@ -17,9 +17,9 @@ from normlab.engine.studies.result import SweepResult
 from normlab.engine.studies.store import CellStore
 from normlab.engine.studies.sweep import sweep_events
 from normlab.engine.training.history import History
+from normlab.engine.training.model_cache import Watch
 from normlab.engine.training.questions import Answer, Question, answer, question_of
 from normlab.engine.training.race import Race, finish
-from normlab.engine.training.seats import Watch
 
 REQUIRED_SHARE = 0.9  # of the seeds
 

@@ -20,9 +20,9 @@ from normlab.engine.text.corpus import load_corpus
 from normlab.engine.training import textbook
 from normlab.engine.training.costs import check_runs
 from normlab.engine.training.history import History
+from normlab.engine.training.model_cache import Watch
 from normlab.engine.training.race import Race, finish, ghost_records
 from normlab.engine.training.reader import SAMPLE_LENGTH, Reader
-from normlab.engine.training.seats import Watch
 from normlab.engine.wording.evidence import judged
 from normlab.engine.wording.remarks import experiment_note, remarks
 

@@ -10,7 +10,7 @@ from normlab.engine.base.pool import call_is_waiting
 from normlab.engine.base.values import finite_or_none
 from normlab.engine.experiments.plan import RunPlan
 from normlab.engine.settings.table import Settings
-from normlab.engine.training.seats import make_run
+from normlab.engine.training.model_cache import make_run
 from normlab.engine.training.verdicts import Verdict
 
 CURVE_POINTS = 50
@@ -81,19 +81,19 @@ def train_cell(settings: Settings) -> CellResult:
 _in_training: dict[int, _CellInTraining] = {}
 
 
-def take_turn(seat: int, settings: Settings) -> CellResult | list[float]:
+def take_turn(cache_key: int, settings: Settings) -> CellResult | list[float]:
     """Train briefly, so that a race can share the worker. Return the curve until the end."""
     with one_blas_thread():
         cell, end = (
-            _in_training.pop(seat, None) or _CellInTraining(settings),
+            _in_training.pop(cache_key, None) or _CellInTraining(settings),
             time.monotonic() + _TURN_SECONDS,
         )
         while not (result := cell.advance()):
             if time.monotonic() > end or call_is_waiting():
-                _in_training[seat] = cell
+                _in_training[cache_key] = cell
                 return list(cell.curve)
     return result
 
 
-def abandon(seat: int) -> None:
-    _in_training.pop(seat, None)
+def abandon(cache_key: int) -> None:
+    _in_training.pop(cache_key, None)

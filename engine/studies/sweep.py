@@ -28,7 +28,7 @@ from normlab.engine.studies.result import (
 )
 from normlab.engine.studies.store import CellStore
 from normlab.engine.training.costs import memory_limit, run_bytes, step_cost
-from normlab.engine.training.seats import make_run, new_seat
+from normlab.engine.training.model_cache import make_run, new_cache_key
 
 _HEARTBEAT_SECONDS = 0.1
 _MOST_SUBMITTED = 2000  # enough to fill a cluster, without a future for every cell
@@ -102,7 +102,7 @@ class _ActiveCell:
     settings: Settings
     slot: int  # In a pool, this is the worker's number.
     worker: Worker = field(default_factory=Worker)
-    seat: int = field(default_factory=new_seat)
+    cache_key: int = field(default_factory=new_cache_key)
     curve: tuple[float, ...] = ()
     deaths: int = 0
 
@@ -110,7 +110,7 @@ class _ActiveCell:
         """A pool's worker keeps the model, and trains one turn. An executor trains it whole."""
         if isinstance(workers, Pool):
             self.worker = workers.worker(self.slot)
-            return self.worker.submit(take_turn, self.seat, self.settings)
+            return self.worker.submit(take_turn, self.cache_key, self.settings)
         try:
             return workers.submit(train_cell, self.settings)
         except RuntimeError as error:  # A standard pool breaks for good when a worker dies.
@@ -163,7 +163,7 @@ def _train(
     finally:
         for future, active in running.items():
             future.cancel()
-            active.worker.submit(abandon, active.seat)
+            active.worker.submit(abandon, active.cache_key)
 
 
 def fill(

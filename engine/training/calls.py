@@ -12,10 +12,10 @@ from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.text.corpus import load_corpus
 from normlab.engine.training import textbook
 from normlab.engine.training.costs import check_runs
+from normlab.engine.training.model_cache import Watch
 from normlab.engine.training.race import Race, finish
 from normlab.engine.training.reader import Reader
 from normlab.engine.training.record import StepRecord
-from normlab.engine.training.seats import Watch
 
 
 class Prediction(NamedTuple):

@@ -16,7 +16,7 @@ from normlab.engine.base.blas import one_blas_thread
 from normlab.engine.base.pool import Pool, WorkerDied
 from normlab.engine.experiments.plan import Ghost, RunPlan
 from normlab.engine.settings.table import MAX_STEPS, Settings
-from normlab.engine.training import seats
+from normlab.engine.training import model_cache
 from normlab.engine.training.checkpoints import Checkpoints
 from normlab.engine.training.costs import (
     check_memory,
@@ -28,10 +28,10 @@ from normlab.engine.training.costs import (
     state_bytes,
     step_cost,
 )
+from normlab.engine.training.model_cache import Trained, Watch, make_run
 from normlab.engine.training.reader import Reader
 from normlab.engine.training.record import StepRecord
 from normlab.engine.training.run import Run
-from normlab.engine.training.seats import Trained, Watch, make_run
 from normlab.engine.training.workers import Round, Trial, Workers
 
 _TINY_JOB = 300  # in `step_cost` units: about a quarter of a second
@@ -77,7 +77,7 @@ class Race:
         self.close()
 
     def close(self) -> None:
-        self._workers.vacate()
+        self._workers.evict()
 
     def warm_up(self) -> None:
         self._workers.warm_up()
@@ -198,9 +198,9 @@ class Race:
     def ask(self, trial_number: int, method: str, *args: Any) -> tuple[int, Any]:
         """A run's step, and what one of its methods gives there: after all that was ordered."""
         self.trials[trial_number].detour = None
-        return self._ask_seat(self.trials[trial_number], method, *args)
+        return self._ask_model(self.trials[trial_number], method, *args)
 
-    def _ask_seat(self, trial: Trial, method: str, *args: Any) -> tuple[int, Any]:
+    def _ask_model(self, trial: Trial, method: str, *args: Any) -> tuple[int, Any]:
         while True:
             while self.behind:
                 self.catch_up()
@@ -218,7 +218,7 @@ class Race:
             return None
         step = trial.reached(self.ordered if step is None else step)
         if trial.is_large:
-            self._take_seat_to(trial, step)
+            self._take_model_to(trial, step)
             while self.behind:
                 self.catch_up()
                 yield
@@ -229,15 +229,15 @@ class Race:
         weights = run.copy_weights()
         return None if weights is None else Reader.of_copy(trial.plan, run.step, weights)
 
-    def _take_seat_to(self, trial: Trial, step: int) -> None:
+    def _take_model_to(self, trial: Trial, step: int) -> None:
         """A large run is never copied. To show an earlier step, the run itself goes back there."""
         trial.detour = step if step < trial.reached(self.ordered) else None
         if trial.reached(trial.ordered) > step:
             trial.put_back(step)
 
     def _examine(self, trial: Trial, step: int, method: str, *args: Any) -> Any:
-        self._take_seat_to(trial, step)  # the run may have trained on since the last call
-        return self._ask_seat(trial, "examine", method, *args)[1]
+        self._take_model_to(trial, step)  # the run may have trained on since the last call
+        return self._ask_model(trial, "examine", method, *args)[1]
 
     def end_detours(self) -> None:
         """Call back the runs that went to an earlier step to be shown. They are then `behind`."""
@@ -291,20 +291,21 @@ class Race:
             yield
         except WorkerDied as death:
             _LOG.warning("The race goes on from its checkpoints: %s", death)
-            self._empty_seats()
+            self._drop_models()
             self._workers.replace_dead()
-        except seats.EmptySeat as empty:  # The round that failed to fill it has the real error.
+        except model_cache.NotCached as missing:
+            # The round that failed to build the model has the real error.
             errors = [future.exception() for round_ in self.rounds for _, future in round_]
-            self._empty_seats()
-            cause = next((error for error in errors if error), empty)
+            self._drop_models()
+            cause = next((error for error in errors if error), missing)
             raise cause from None
         except Exception:
-            self._empty_seats()
+            self._drop_models()
             raise
 
-    def _empty_seats(self) -> None:
+    def _drop_models(self) -> None:
         """Every run goes on from its checkpoint, and what was in flight must be ordered again."""
-        self._workers.vacate()
+        self._workers.evict()
         self.rounds.clear()
         self.ordered = self.step
         for trial in self.trials:

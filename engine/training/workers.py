@@ -7,10 +7,10 @@ from typing import Any
 
 from normlab.engine.base.pool import Pool, Worker
 from normlab.engine.experiments.plan import RunPlan
-from normlab.engine.training import seats
+from normlab.engine.training import model_cache
 from normlab.engine.training.checkpoints import Checkpoints
 from normlab.engine.training.costs import is_large, step_cost
-from normlab.engine.training.seats import Order, Trained, Watch
+from normlab.engine.training.model_cache import Order, Trained, Watch
 
 _WORTH_MOVING = 0.8  # runs change workers if the busiest is left with less than this share
 _MOST_DEATHS = 5  # with no step gained; then the race goes on in this process
@@ -18,27 +18,27 @@ _MOST_DEATHS = 5  # with no step gained; then the race goes on in this process
 
 @dataclass(eq=False)
 class Trial:
-    """What the race knows of one trial. The model itself is in a seat on one of the workers."""
+    """What the race knows of one trial. The model itself is cached on one of the workers."""
 
     plan: RunPlan
     checkpoints: Checkpoints
-    seat: int = field(default_factory=seats.new_seat)
+    cache_key: int = field(default_factory=model_cache.new_cache_key)
     worker: int = 0
-    ordered: int = 0  # the step that its seat will have reached
+    ordered: int = 0  # the step that its cached model will have reached
     ended: int | None = None  # the steps that it trained, once it has finished
-    start: tuple[int, Any] | None = (0, None)  # what its seat must be filled from
-    sent: RunPlan | None = None  # the plan that its seat has
-    detour: int | None = None  # an earlier step at which its seat stays, to be looked at
+    start: tuple[int, Any] | None = (0, None)  # what its cached model must be built from
+    sent: RunPlan | None = None  # the plan that its cached model has
+    detour: int | None = None  # an earlier step at which its cached model stays, to be looked at
 
     def __post_init__(self) -> None:
         # Finding this reads the text, whose file may be gone by a later round.
         self.is_large = is_large(self.plan.settings)
 
     def order(self, stop: int) -> Order:
-        """What to tell its seat, so that it trains up to `stop`. The order counts as sent."""
-        seat_has_plan = not self.start and self.sent is self.plan
-        plan = None if seat_has_plan else self.plan
-        order = Order(self.seat, plan, self.start, stop, self.checkpoints.spacing)
+        """Return the order that trains it up to `stop`, which then counts as sent."""
+        model_has_plan = not self.start and self.sent is self.plan
+        plan = None if model_has_plan else self.plan
+        order = Order(self.cache_key, plan, self.start, stop, self.checkpoints.spacing)
         self.start = None
         self.sent = self.plan
         self.ordered = stop
@@ -49,7 +49,7 @@ class Trial:
         return min(step, self.ended) if self.ended else step
 
     def goal(self, step: int) -> int:
-        """Where its seat should be while the race is at `step`."""
+        """Where its cached model should be while the race is at `step`."""
         return self.reached(step if self.detour is None else self.detour)
 
     def put_back(self, step: int) -> None:
@@ -90,11 +90,11 @@ class Workers:
 
     def warm_up(self) -> None:
         for worker in self._workers:
-            worker.submit(seats.warm_up)
+            worker.submit(model_cache.warm_up)
 
-    def vacate(self) -> None:
+    def evict(self) -> None:
         for worker in self._workers:
-            worker.submit(seats.vacate, [trial.seat for trial in self._trials])
+            worker.submit(model_cache.evict, [trial.cache_key for trial in self._trials])
 
     def submit(self, stops: Mapping[Trial, int], watch: Watch) -> Round:
         threads = self._threads_for_large_runs(stops)
@@ -103,7 +103,7 @@ class Workers:
             trials = [trial for trial in stops if trial.worker == index]
             if trials:
                 orders = [trial.order(stops[trial]) for trial in trials]
-                future = worker.submit(seats.carry_out, orders, watch, threads.get(index, 1))
+                future = worker.submit(model_cache.carry_out, orders, watch, threads.get(index, 1))
                 round_.append((trials, future))
         return round_
 
@@ -127,7 +127,7 @@ class Workers:
         return results
 
     def ask(self, trial: Trial, method: str, *args: Any) -> tuple[int, Any]:
-        future = self._workers[trial.worker].submit(seats.ask, trial.seat, method, *args)
+        future = self._workers[trial.worker].submit(model_cache.ask, trial.cache_key, method, *args)
         answer: tuple[int, Any] = future.result()
         return answer
 
@@ -165,5 +165,5 @@ class Workers:
         """The run takes its state along, after the rounds in flight, so no step is repeated."""
         if not trial.start:
             trial.start = self.ask(trial, "snapshot")
-        self._workers[trial.worker].submit(seats.vacate, [trial.seat])
+        self._workers[trial.worker].submit(model_cache.evict, [trial.cache_key])
         trial.worker = worker

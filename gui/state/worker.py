@@ -18,9 +18,9 @@ from normlab.engine.claims.evidence import check_beat, wanted_steps
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.plan import Ghost, steps_in_common
 from normlab.engine.training.costs import check_memory, largest_ghost, run_bytes
+from normlab.engine.training.model_cache import Watch
 from normlab.engine.training.questions import Question, answer
 from normlab.engine.training.race import Race, ghost_records
-from normlab.engine.training.seats import Watch
 from normlab.gui.desktop.log import describe
 from normlab.gui.state.messages import (
     Amend,

@@ -10,8 +10,8 @@ from normlab.engine import build_experiment, sweep
 from normlab.engine.text.stories import write_stories
 from normlab.engine.training.diagnostics import is_measured
 from normlab.engine.training.history import History
+from normlab.engine.training.model_cache import Watch
 from normlab.engine.training.race import Race
-from normlab.engine.training.seats import Watch
 from normlab.engine.training.transformer_run import TransformerRun
 from tests.benchmarks.timing import interleaved, report
 

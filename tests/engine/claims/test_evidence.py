@@ -15,8 +15,8 @@ from normlab.engine.experiments.view import View, Work
 from normlab.engine.studies.layout import Cell
 from normlab.engine.studies.result import Lost
 from normlab.engine.training.history import History
+from normlab.engine.training.model_cache import Watch
 from normlab.engine.training.race import Race, finish
-from normlab.engine.training.seats import Watch
 from tests.helpers import tiny
 
 RUNS = {"lr": 1e-2, "depth": 3, "steps": 90, "repeats": 3}

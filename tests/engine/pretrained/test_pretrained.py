@@ -26,9 +26,9 @@ from normlab.engine.formats.experiment_file import parse_experiment, portable_to
 from normlab.engine.pretrained import tokenizer
 from normlab.engine.text.corpus import load_corpus
 from normlab.engine.text.stories import write_stories
-from normlab.engine.training import costs, seats
+from normlab.engine.training import costs, model_cache
+from normlab.engine.training.model_cache import make_run
 from normlab.engine.training.race import Race, finish
-from normlab.engine.training.seats import make_run
 from normlab.engine.training.verdicts import PretrainedJudge
 from normlab.engine.wording.evidence import explain
 from tests.checkpoints import tensors_of, write_checkpoint
@@ -261,10 +261,10 @@ def test_a_large_run_answers_for_any_step_from_its_one_model(monkeypatch):
         tracemalloc.stop()
         assert peak < costs.state_bytes(experiment.plans[0].settings) / 3 / 2
         assert finish(race.reader(0, 2)).predict("th").tolist() == expected[2]
-        assert len(seats._seated) == 1
+        assert len(model_cache._cached) == 1
         seen += [record.loss for record in islice(race, 2)]
         assert now.predict("th").tolist() == expected[4]
-    assert (seen, seats._seated) == (losses, {})
+    assert (seen, model_cache._cached) == (losses, {})
 
 
 def test_a_lone_large_run_trains_in_a_worker_only_if_processes_were_asked_for(monkeypatch):

@@ -15,7 +15,7 @@ from normlab.engine.studies.probe import as_probed, probe_plans
 from normlab.engine.studies.result import Finished, Lost, Summary, SweepResult
 from normlab.engine.studies.sweep import jobs_for
 from normlab.engine.training.costs import run_bytes, step_cost
-from normlab.engine.training.seats import make_run
+from normlab.engine.training.model_cache import make_run
 from tests.helpers import tiny
 
 SERIES = (0, 0, 0, 0)

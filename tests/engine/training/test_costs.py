@@ -7,7 +7,7 @@ from normlab.engine import InputError, build_experiment
 from normlab.engine.experiments.plan import Ghost, RunPlan
 from normlab.engine.settings.table import Settings
 from normlab.engine.text.corpus import load_corpus
-from normlab.engine.training import costs, seats
+from normlab.engine.training import costs, model_cache
 from normlab.engine.training.checkpoints import Checkpoints
 from normlab.engine.training.reader import Reader
 from normlab.engine.training.transformer_run import TransformerRun
@@ -112,12 +112,14 @@ def test_a_rewind_starts_from_the_last_checkpoint_and_forgets_the_future():
     assert (checkpoints.before(100), len(checkpoints)) == ((64, "after 64"), 3)
 
 
-def test_a_seat_lets_its_old_model_go_before_it_builds_the_next(monkeypatch):
+def test_the_cache_lets_its_old_model_go_before_it_builds_the_next(monkeypatch):
     def make_run(plan, state):
-        assert seats._seated == {}
+        assert model_cache._cached == {}
         return TransformerRun(plan)
 
-    monkeypatch.setattr(seats, "_seated", {})
-    monkeypatch.setattr(seats, "make_run", make_run)
-    order = seats.Order(0, RunPlan("", Settings(depth=1)), (0, None), stop=1, save_every=32)
-    assert [len(each.records) for each in seats.carry_out([order, order], seats.Watch())] == [1, 1]
+    monkeypatch.setattr(model_cache, "_cached", {})
+    monkeypatch.setattr(model_cache, "make_run", make_run)
+    order = model_cache.Order(0, RunPlan("", Settings(depth=1)), (0, None), stop=1, save_every=32)
+    assert [
+        len(each.records) for each in model_cache.carry_out([order, order], model_cache.Watch())
+    ] == [1, 1]

@@ -16,9 +16,9 @@ from normlab.engine.settings.table import Settings
 from normlab.engine.text.stories import write_stories
 from normlab.engine.training.diagnostics import is_measured
 from normlab.engine.training.flow import length
+from normlab.engine.training.model_cache import make_run
 from normlab.engine.training.questions import suggested_prompts
 from normlab.engine.training.reader import Reader
-from normlab.engine.training.seats import make_run
 from normlab.engine.training.transformer_run import TransformerRun
 from normlab.engine.training.validation import validation_interval
 from tests.helpers import tiny

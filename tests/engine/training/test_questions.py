@@ -3,10 +3,10 @@ import pytest
 from normlab.engine import InputError, predict
 from normlab.engine.experiments.view import View
 from normlab.engine.training.calls import racing
+from normlab.engine.training.model_cache import make_run
 from normlab.engine.training.questions import Question, answer, question_of
 from normlab.engine.training.race import finish
 from normlab.engine.training.reader import Reader
-from normlab.engine.training.seats import make_run
 from tests.helpers import tiny
 
 

@@ -20,10 +20,10 @@ from normlab.engine.formats.experiment_file import build_experiment
 from normlab.engine.training.calls import drop_costs, predict, train
 from normlab.engine.training.costs import check_experiment, run_bytes
 from normlab.engine.training.diagnostics import is_measured
+from normlab.engine.training.model_cache import Watch
 from normlab.engine.training.questions import Question, answer
 from normlab.engine.training.race import Race, finish
 from normlab.engine.training.run import Run
-from normlab.engine.training.seats import Watch
 from tests.helpers import kill_workers, losses, tiny
 
 
@@ -171,7 +171,7 @@ def test_the_memory_limit_counts_ghosts_and_repeats():
 def test_rounds_shorten_on_a_slower_computer(monkeypatch):
     def steps_in_a_round(seconds_a_step):
         clock = SimpleNamespace(perf_counter=count(step=seconds_a_step).__next__)
-        monkeypatch.setattr("normlab.engine.training.seats.time", clock)
+        monkeypatch.setattr("normlab.engine.training.model_cache.time", clock)
         with Race(tiny(placement="pre", steps=100).plans) as race:
             for _ in range(60):
                 race.order(1)

@@ -7,7 +7,7 @@ from normlab.engine import build_experiment
 from normlab.engine.base.pool import InPlace
 from normlab.engine.base.threads import for_each, using_threads
 from normlab.engine.model import pieces
-from normlab.engine.training import seats, workers
+from normlab.engine.training import model_cache, workers
 from normlab.engine.training.checkpoints import Checkpoints
 
 
@@ -50,9 +50,11 @@ def test_training_gives_the_same_bits_on_any_number_of_threads():
     plan = build_experiment(placement="pre", width=384, depth=1, batch=4, clip=1.0).plans[0]
     results = set()
     for threads in (1, 2, 3):
-        order = seats.Order(seats.new_seat(), plan, (0, None), stop=2, save_every=2)
-        (trained,) = seats.carry_out([order], seats.Watch(diagnostics=True), threads)
-        seats.vacate([order.seat])
+        order = model_cache.Order(
+            model_cache.new_cache_key(), plan, (0, None), stop=2, save_every=2
+        )
+        (trained,) = model_cache.carry_out([order], model_cache.Watch(diagnostics=True), threads)
+        model_cache.evict([order.cache_key])
         arrays = [*trained.states[2][2], *(record.inside.blocks for record in trained.records)]
         results.add(b"".join(array.tobytes() for array in arrays))
     assert len(results) == 1
@@ -65,10 +67,10 @@ def test_training_gives_the_same_bits_on_any_number_of_threads():
 def test_large_runs_share_the_cores_that_no_run_uses(cores, depths, threads, monkeypatch):
     given = []
     monkeypatch.setattr(workers, "is_large", lambda settings: settings.depth == 9)
-    monkeypatch.setattr(seats, "carry_out", lambda orders, watch, count: given.append(count))
+    monkeypatch.setattr(model_cache, "carry_out", lambda orders, watch, count: given.append(count))
     plans = [build_experiment(depth=depth).plans[0] for depth in depths]
     trials = [workers.Trial(plan, Checkpoints(0, 0)) for plan in plans]
     workers.Workers(trials, InPlace(cores), len(trials)).submit(
-        dict.fromkeys(trials, 1), seats.Watch()
+        dict.fromkeys(trials, 1), model_cache.Watch()
     )
     assert given == threads

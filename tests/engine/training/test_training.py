@@ -3,8 +3,8 @@ import math
 import pytest
 
 from normlab.engine import InputError, Verdict, build_experiment
+from normlab.engine.training.model_cache import make_run
 from normlab.engine.training.race import Race
-from normlab.engine.training.seats import make_run
 from normlab.engine.training.verdicts import TransformerJudge
 from normlab.engine.wording.evidence import explain
 from tests.helpers import histories, losses, tiny

@@ -1,6 +1,6 @@
-"""A seat holds a run in the process that trains it: this one, or a worker.
+"""The models that this process is training, each kept under a key between calls.
 
-A seat is only a cache. The race holds the checkpoints, and can fill any seat again.
+It is only a cache. The race holds the checkpoints, and can build any model again.
 """
 
 import time
@@ -24,22 +24,22 @@ _MODELS: dict[str, Callable[[RunPlan], Run]] = {
     "transformer": TransformerRun,
     "textbook": TextbookRun,
 }
-_seated: dict[int, Run] = {}
-_seat_numbers = count()
+_cached: dict[int, Run] = {}
+_keys = count()
 
 
-def new_seat() -> int:
-    return next(_seat_numbers)
+def new_cache_key() -> int:
+    return next(_keys)
 
 
-class EmptySeat(LookupError):
-    """The seat holds no run, because the order that should have filled it failed."""
+class NotCached(LookupError):
+    """There is no such model, because the order that should have built it failed."""
 
 
-def _run_in(seat: int) -> Run:
-    if seat not in _seated:
-        raise EmptySeat("a run was asked for before it had started")
-    return _seated[seat]
+def _cached_run(cache_key: int) -> Run:
+    if cache_key not in _cached:
+        raise NotCached("a run was asked for before it had started")
+    return _cached[cache_key]
 
 
 def make_run(plan: RunPlan, state: Any = None) -> Run:
@@ -50,7 +50,7 @@ def make_run(plan: RunPlan, state: Any = None) -> Run:
 
 
 class Order(NamedTuple):
-    seat: int
+    cache_key: int
     plan: RunPlan | None  # sent when it is new
     start: tuple[int, Any] | None  # a checkpoint to begin from
     stop: int
@@ -81,9 +81,9 @@ def carry_out(orders: Sequence[Order], watch: Watch, threads: int = 1) -> list[T
 
 def _train(order: Order, watch: Watch) -> Trained:
     if order.start and order.plan:
-        vacate([order.seat])  # first, so that two models are never in memory together
-        _seated[order.seat] = make_run(order.plan, order.start[1])
-    run = _run_in(order.seat)
+        evict([order.cache_key])  # first, so that two models are never in memory together
+        _cached[order.cache_key] = make_run(order.plan, order.start[1])
+    run = _cached_run(order.cache_key)
     if order.plan:
         run.plan = order.plan
     trained = Trained(records=[], states={})
@@ -103,16 +103,16 @@ def _train(order: Order, watch: Watch) -> Trained:
     return trained._replace(seconds=time.perf_counter() - began, ended=ended)
 
 
-def ask(seat: int, method: str, *args: Any) -> tuple[int, Any]:
+def ask(cache_key: int, method: str, *args: Any) -> tuple[int, Any]:
     """The run's step, and what that method of it gives."""
-    run = _run_in(seat)
+    run = _cached_run(cache_key)
     with one_blas_thread():
         return run.step, getattr(run, method)(*args)
 
 
-def vacate(seats: Iterable[int]) -> None:
-    for seat in seats:
-        _seated.pop(seat, None)
+def evict(cache_keys: Iterable[int]) -> None:
+    for cache_key in cache_keys:
+        _cached.pop(cache_key, None)
 
 
 def warm_up() -> None:
