@@ -1,6 +1,6 @@
 """Spare cores for a large model's arithmetic.
 
-Work is cut into the same pieces however many threads there are, and no piece reads what another
+Work is cut into the same chunks however many threads there are, and no chunk reads what another
 writes. So the results are the same, bit for bit, on any number of cores.
 """
 

@@ -9,7 +9,7 @@ from normlab.engine.model.design import Scope
 from normlab.engine.model.gradients import rescaled_backward
 from normlab.engine.model.mlp import Mlp
 from normlab.engine.model.placements import Wiring
-from normlab.engine.model.sublayer import Gauge, Sublayer
+from normlab.engine.model.sublayer import PassObserver, Sublayer
 
 
 class Block:
@@ -34,9 +34,9 @@ class Block:
         weights, prefix = self._scope.weights, ".".join(self._scope.path) + "."
         return weights.span(prefix), weights.span(prefix, matrices=False)
 
-    def forward(self, x: Array, gauge: Gauge | None) -> Array:
-        x = self.attention_sublayer.forward(x, gauge)
-        return self.mlp_sublayer.forward(x, gauge)
+    def forward(self, x: Array, observer: PassObserver | None) -> Array:
+        x = self.attention_sublayer.forward(x, observer)
+        return self.mlp_sublayer.forward(x, observer)
 
     def backward(
         self, dx: Array, report: Callable[[Array], None], gradient_factor: float | None

@@ -8,20 +8,20 @@ from collections.abc import Sequence
 
 from normlab.engine.model.block import Block
 from normlab.engine.model.buffers import Array
-from normlab.engine.model.sublayer import Gauge
+from normlab.engine.model.sublayer import PassObserver
 
 _FAINT = 2.0**-40
 
 
 def backward_avoiding_denormals(
-    blocks: Sequence[Block], dx: Array, gauge: Gauge | None, gradient_factor: float | None
+    blocks: Sequence[Block], dx: Array, observer: PassObserver | None, gradient_factor: float | None
 ) -> Array:
     """Take dx back through each block in turn, from the last to the first."""
     scale = 1.0  # The true gradient is scale·dx.
 
     def report(gradient: Array) -> None:
-        if gauge:
-            gauge.see_gradient(gradient, scale)
+        if observer:
+            observer.see_gradient(gradient, scale)
 
     report(dx)
     for block in reversed(blocks):

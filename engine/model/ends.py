@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from normlab.engine.model.buffers import Array, Buffers, spread
+from normlab.engine.model.chunks import by_rows, cached_rows
 from normlab.engine.model.design import Scope
-from normlab.engine.model.pieces import by_rows, cached_rows
 
 
 class Positions(NamedTuple):
@@ -65,9 +65,9 @@ class Embedding:
 class CrossEntropy:
     def __init__(self, alphabet: int, buffers: Buffers) -> None:
         self.probabilities = buffers.own(alphabet, buffers.tokens)  # until the backward pass
-        piece = cached_rows(alphabet, buffers.tokens), buffers.tokens
-        self.work = buffers.shared("work", *piece)
-        self.floor = buffers.constant(buffers.lowest_exponent, *piece)
+        chunk = cached_rows(alphabet, buffers.tokens), buffers.tokens
+        self.work = buffers.shared("work", *chunk)
+        self.floor = buffers.constant(buffers.lowest_exponent, *chunk)
         self.ones = buffers.constant(1, alphabet)
         self.columns = np.arange(buffers.tokens)
 

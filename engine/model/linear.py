@@ -1,8 +1,8 @@
 """The layer that holds nearly all of the weights, and takes half of a step."""
 
 from normlab.engine.model.buffers import Array
+from normlab.engine.model.chunks import product
 from normlab.engine.model.design import Scope
-from normlab.engine.model.pieces import product
 
 
 class Linear:

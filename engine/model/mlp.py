@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from normlab.engine.model.buffers import Array, Buffers
+from normlab.engine.model.chunks import by_rows, cached_rows
 from normlab.engine.model.design import Layer, Scope
 from normlab.engine.model.linear import Linear
-from normlab.engine.model.pieces import by_rows, cached_rows
 
 
 class Relu:

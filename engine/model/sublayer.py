@@ -11,7 +11,7 @@ from normlab.engine.model.placements import SOCKETS, Wiring
 from normlab.engine.model.weights import Parameter
 
 
-class Gauge(Protocol):
+class PassObserver(Protocol):
     """Observes a forward and a backward pass, for the diagnostics."""
 
     def see_sum(self, skipped: Array, branch: Array) -> None:
@@ -34,15 +34,15 @@ class Sublayer:
         self.dx = scope.buffers.shared("dx of sublayer", scope.design.width, scope.buffers.tokens)
 
     # y = Out( skip·x + gate·Branch( F( scale·In(x) ) ) )        (d, M) -> (d, M)
-    def forward(self, x: Array, gauge: Gauge | None) -> Array:
+    def forward(self, x: Array, observer: PassObserver | None) -> Array:
         branch = _times(self.scale, self.norm_in.forward(x))
         branch = self.norm_branch.forward(self.function.forward(branch))
         if self.rezero_gate:
             self.before_gate = branch
             branch = self.rezero_gate.value * branch
         skipped = _times(self.skip, x)
-        if gauge:
-            gauge.see_sum(skipped, branch)
+        if observer:
+            observer.see_sum(skipped, branch)
         branch += skipped
         self.y = self.norm_out.forward(branch)
         return self.y

@@ -8,7 +8,7 @@ from normlab.engine.model.ends import CrossEntropy, Embedding
 from normlab.engine.model.linear import Linear
 from normlab.engine.model.norms import norm_or_identity
 from normlab.engine.model.placements import has_final_norm
-from normlab.engine.model.sublayer import Gauge
+from normlab.engine.model.sublayer import PassObserver
 from normlab.engine.model.weights import Weights
 
 
@@ -37,28 +37,33 @@ class Transformer:
 
     # logits = head( Norm( sublayers( embedding(tokens) ) ) )        (B, T) -> (V, M)
     def logits(
-        self, tokens: Array, gauge: Gauge | None = None, without: int | None = None
+        self, tokens: Array, observer: PassObserver | None = None, without: int | None = None
     ) -> Array:
         """`without` is the number of a block to leave out, counted from 0."""
         x = self.embedding.forward(tokens)
         for index, block in enumerate(self.blocks):
             if index != without:
-                x = block.forward(x, gauge)
+                x = block.forward(x, observer)
         return self.head.forward(self.final_norm.forward(x))
 
     # Each token predicts the next.        (B, T + 1) -> nats
-    def loss(self, windows: Array, gauge: Gauge | None = None, without: int | None = None) -> float:
-        logits = self.logits(windows[:, :-1], gauge, without)
+    def loss(
+        self, windows: Array, observer: PassObserver | None = None, without: int | None = None
+    ) -> float:
+        logits = self.logits(windows[:, :-1], observer, without)
         return self.cross_entropy.forward(logits, windows[:, 1:])
 
     def backward(
-        self, z_loss: float = 0, gauge: Gauge | None = None, gradient_factor: float | None = None
+        self,
+        z_loss: float = 0,
+        observer: PassObserver | None = None,
+        gradient_factor: float | None = None,
     ) -> None:
         """Fill `weights.grads` with the gradient of the last loss."""
         dx = self.cross_entropy.backward(z_loss)
         dx = self.head.backward(dx)
         dx = self.final_norm.backward(dx)
-        dx = backward_avoiding_denormals(self.blocks, dx, gauge, gradient_factor)
+        dx = backward_avoiding_denormals(self.blocks, dx, observer, gradient_factor)
         self.embedding.backward(dx)
 
 

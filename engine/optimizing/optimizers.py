@@ -12,8 +12,8 @@ import numpy as np
 
 from normlab.engine.base.threads import for_each
 from normlab.engine.model.buffers import Array, aligned_zeros
+from normlab.engine.model.chunks import CACHED, slices
 from normlab.engine.model.design import Design
-from normlab.engine.model.pieces import CACHED, slices
 from normlab.engine.model.weights import Weights
 
 _FLUSH_EVERY = 64
@@ -33,7 +33,7 @@ class Tuning(NamedTuple):
     gradient_factor: float | None = None
 
 
-class Piece(NamedTuple):
+class Chunk(NamedTuple):
     """A stretch of the weights that stays in the cache through all the passes of an update."""
 
     start: int  # in the flat array
@@ -44,40 +44,40 @@ class Piece(NamedTuple):
     widening: float  # μP divides its rate by this
 
 
-# An observer is entered around each piece's update, to measure the piece while it is in the cache.
+# An observer is entered around each chunk's update, to measure the chunk while it is in the cache.
 # Any thread may enter it.
-Observer = Callable[[Piece], AbstractContextManager[object]]
+Observer = Callable[[Chunk], AbstractContextManager[object]]
 
 
 class Rule(ABC):
-    """Updates one span of the weights, a piece at a time, and may overwrite its gradients."""
+    """Updates one span of the weights, a chunk at a time, and may overwrite its gradients."""
 
     def __init__(
         self,
         weights: Weights,
         span: slice,
         moments: int,
-        piece_size: int = CACHED,
+        chunk_size: int = CACHED,
         widening: float = 1,
     ) -> None:
         self.widening = widening
         values, grads = weights.values[span], weights.grads[span]
         end_of_matrices = weights.span().stop
         self.state = [aligned_zeros(values.shape, values.dtype) for _ in range(moments)]
-        self.pieces: list[Piece] = []
-        for part in slices(len(values), piece_size):
+        self.chunks: list[Chunk] = []
+        for part in slices(len(values), chunk_size):
             start = span.start + part.start
             own_moments = [moment[part] for moment in self.state]
             matrices = slice(0, max(0, end_of_matrices - start))
-            piece = Piece(start, values[part], grads[part], own_moments, matrices, widening)
-            self.pieces.append(piece)
+            chunk = Chunk(start, values[part], grads[part], own_moments, matrices, widening)
+            self.chunks.append(chunk)
 
     def begin(self, step: int, tuning: Tuning) -> None:  # noqa: B027
-        """Work out what all the pieces of this update have in common."""
+        """Work out what all the chunks of this update have in common."""
 
     @abstractmethod
-    def change(self, piece: Piece, tuning: Tuning) -> Array:
-        """What to subtract from the piece's weights."""
+    def change(self, chunk: Chunk, tuning: Tuning) -> Array:
+        """What to subtract from the chunk's weights."""
 
 
 class Adam(Rule):
@@ -98,11 +98,11 @@ class Adam(Rule):
         self.lr, self.eps = tuning.lr * to_mean / to_root_mean, tuning.eps / to_root_mean
 
     # w ← (1 − lr·decay)·w − lr·m̂/(√v̂ + ε)
-    def change(self, piece: Piece, tuning: Tuning) -> Array:
-        grads = piece.grads
-        first, second = piece.moments
+    def change(self, chunk: Chunk, tuning: Tuning) -> Array:
+        grads = chunk.grads
+        first, second = chunk.moments
         if tuning.weight_decay:
-            piece.values[piece.matrices] *= 1 - tuning.lr * tuning.weight_decay
+            chunk.values[chunk.matrices] *= 1 - tuning.lr * tuning.weight_decay
         first *= self.keep_first
         first += grads
         second *= self.keep_second
@@ -120,10 +120,10 @@ class Sgd(Rule):
         super().__init__(weights, span, moments=1)
 
     # velocity ← momentum·velocity + g + decay·w;  w ← w − lr·velocity
-    def change(self, piece: Piece, tuning: Tuning) -> Array:
-        grads, velocity = piece.grads, piece.moments[0]
+    def change(self, chunk: Chunk, tuning: Tuning) -> Array:
+        grads, velocity = chunk.grads, chunk.moments[0]
         if tuning.weight_decay:
-            grads[piece.matrices] += tuning.weight_decay * piece.values[piece.matrices]
+            grads[chunk.matrices] += tuning.weight_decay * chunk.values[chunk.matrices]
         if not tuning.momentum:  # The velocity is kept, in case momentum comes back.
             return np.multiply(grads, tuning.lr, out=grads)
         velocity *= tuning.momentum
@@ -140,8 +140,8 @@ class Muon(Rule):
     def __init__(self, weights: Weights, span: slice) -> None:
         first_block = weights.span("blocks.0.")
         self.block_size = first_block.stop - first_block.start
-        blocks_per_piece = max(1, CACHED // self.block_size)
-        super().__init__(weights, span, moments=1, piece_size=blocks_per_piece * self.block_size)
+        blocks_per_chunk = max(1, CACHED // self.block_size)
+        super().__init__(weights, span, moments=1, chunk_size=blocks_per_chunk * self.block_size)
         self.shapes = [
             parameter.shape
             for name, parameter in weights.named.items()
@@ -149,8 +149,8 @@ class Muon(Rule):
         ]
 
     # w ← (1 − lr·decay)·w − lr·0.2·√max(rows, columns)·orthogonalised(Nesterov momentum)
-    def change(self, piece: Piece, tuning: Tuning) -> Array:
-        values, grads, mean = piece.values, piece.grads, piece.moments[0]
+    def change(self, chunk: Chunk, tuning: Tuning) -> Array:
+        values, grads, mean = chunk.values, chunk.grads, chunk.moments[0]
         if tuning.weight_decay:
             values *= 1 - tuning.lr * tuning.weight_decay
         grads *= 1 - self.MOMENTUM
@@ -232,14 +232,14 @@ class Optimizer:
             grad_norm = math.sqrt(self._grads.dot(self._grads))
             shrink = min(1.0, tuning.clip / (grad_norm + 1e-6))
 
-        def update_piece(rule: Rule, rule_tuning: Tuning, piece: Piece) -> None:
-            values, grads = piece.values, piece.grads
-            with observe(piece):
+        def update_chunk(rule: Rule, rule_tuning: Tuning, chunk: Chunk) -> None:
+            values, grads = chunk.values, chunk.grads
+            with observe(chunk):
                 if shrink != 1:
                     grads *= shrink
-                values -= rule.change(piece, rule_tuning)
+                values -= rule.change(chunk, rule_tuning)
             if step % _FLUSH_EVERY == _FLUSH_EVERY - 1:
-                _flush_faint_moments(piece)
+                _flush_faint_moments(chunk)
 
         for rule in self._rules:
             rule_tuning = tuning
@@ -248,12 +248,12 @@ class Optimizer:
                     lr=tuning.lr / rule.widening, weight_decay=tuning.weight_decay * rule.widening
                 )
             rule.begin(step, rule_tuning)
-            for_each(partial(update_piece, rule, rule_tuning), rule.pieces)
+            for_each(partial(update_chunk, rule, rule_tuning), rule.chunks)
 
 
-def _flush_faint_moments(piece: Piece) -> None:
+def _flush_faint_moments(chunk: Chunk) -> None:
     """A dead unit's moments decay into denormal numbers, which are slow, and stay there."""
-    for moment in piece.moments:
+    for moment in chunk.moments:
         faint = np.finfo(moment.dtype).tiny * 1e4
-        worth_keeping = np.abs(moment, out=piece.grads) > faint
+        worth_keeping = np.abs(moment, out=chunk.grads) > faint
         moment *= worth_keeping  # This zeroes the others.

@@ -7,8 +7,8 @@ import numpy as np
 
 from normlab.engine.base.errors import InputError, shown
 from normlab.engine.model.buffers import Array
+from normlab.engine.model.chunks import slices
 from normlab.engine.model.design import Design
-from normlab.engine.model.pieces import slices
 from normlab.engine.model.weights import Weights
 from normlab.engine.pretrained.config import config_of
 from normlab.engine.pretrained.folder import CONFIG

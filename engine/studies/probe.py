@@ -16,7 +16,7 @@ from normlab.engine.experiments.plan import RunPlan
 from normlab.engine.experiments.view import METRICS, Work
 from normlab.engine.model.gradients import length
 from normlab.engine.training.costs import check_runs
-from normlab.engine.training.flow import FlowGauge, root_mean_square
+from normlab.engine.training.flow import FlowObserver, root_mean_square
 from normlab.engine.training.textbook import LABEL
 from normlab.engine.training.transformer_run import TransformerRun
 
@@ -65,14 +65,14 @@ def measure(plan: RunPlan) -> ProbeRow:
     settings, run = plan.settings, TransformerRun(plan)
     random = Stream.PROBE.generator(settings.seed)
     windows = run.corpus.training_windows(settings.batch, settings.context, random)
-    gauge = FlowGauge(run.model)
-    run.model.loss(windows, gauge)
+    observer = FlowObserver(run.model)
+    run.model.loss(windows, observer)
     before = run.model.head.y.copy()
-    run.model.backward(settings.z_loss, gauge, settings.gradient_factor)
+    run.model.backward(settings.z_loss, observer, settings.gradient_factor)
     last_grad = length(run.model.blocks[-1].mlp.down.weight.grad)
     tuning = plan.tuning_at(0)._replace(lr=settings.full_rate)
     update = partial(run.optimizer.update, 0, tuning)
-    inside = run.instruments.read_around(update, tuning.lr, gauge)
+    inside = run.instruments.read_around(update, tuning.lr, observer)
     last = dict(zip(METRICS, inside.blocks[:, -1].tolist(), strict=True))
     change = root_mean_square(run.model.logits(windows[:, :-1]) - before)
     return ProbeRow(

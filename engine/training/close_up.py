@@ -67,7 +67,7 @@ class CloseUp(NamedTuple):
 
 
 class _Sums:
-    """A gauge that keeps every sum's size, and the two terms of one sublayer."""
+    """An observer that keeps every sum's size, and the two terms of one sublayer."""
 
     def __init__(self, watched: int, centred: bool) -> None:
         self._watched, self._centred = watched, centred

@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from normlab.engine.experiments.view import METRICS
 from normlab.engine.model.attention import Attention
 from normlab.engine.model.buffers import Array, spread
+from normlab.engine.model.chunks import by_rows, cached_rows
 from normlab.engine.model.gradients import length
-from normlab.engine.model.pieces import by_rows, cached_rows
 from normlab.engine.model.transformer import Transformer
-from normlab.engine.optimizing.optimizers import Observer, Piece
-from normlab.engine.training.flow import FlowGauge, root_mean_square
+from normlab.engine.optimizing.optimizers import Chunk, Observer
+from normlab.engine.training.flow import FlowObserver, root_mean_square
 from normlab.engine.training.record import Inside
 
 _SAFE_SQUARE = 1e-6  # above it, the quick form of the signal keeps nine digits
@@ -43,7 +43,7 @@ def signal(x: Array) -> float:
 
 
 class _UpdateMeter:
-    """Measures each block's gradient and movement, as the pieces of an update go by."""
+    """Measures each block's gradient and movement, as the chunks of an update go by."""
 
     def __init__(self, spans: list[tuple[slice, slice]]) -> None:
         self._matrices, self._others = zip(*spans, strict=True)
@@ -51,15 +51,15 @@ class _UpdateMeter:
         self._moves: list[list[float]] = [[] for _ in spans]
 
     @contextmanager
-    def observe(self, piece: Piece) -> Iterator[None]:
-        matrices = _parts_in(piece, self._matrices)
-        for block, part in matrices + _parts_in(piece, self._others):
-            self._gradients[block].append(length(piece.grads[part]))
-        earlier = [piece.values[part].copy() for _, part in matrices]
+    def observe(self, chunk: Chunk) -> Iterator[None]:
+        matrices = _parts_in(chunk, self._matrices)
+        for block, part in matrices + _parts_in(chunk, self._others):
+            self._gradients[block].append(length(chunk.grads[part]))
+        earlier = [chunk.values[part].copy() for _, part in matrices]
         yield
         for (block, part), moved in zip(matrices, earlier, strict=True):
-            moved -= piece.values[part]
-            self._moves[block].append(length(moved) * piece.widening)
+            moved -= chunk.values[part]
+            self._moves[block].append(length(moved) * chunk.widening)
 
     def gradient_norms(self) -> Array:
         return _combined(self._gradients)
@@ -70,9 +70,9 @@ class _UpdateMeter:
         return np.asarray(_combined(self._moves) / np.sqrt(sizes))
 
 
-def _parts_in(piece: Piece, spans: Sequence[slice]) -> list[tuple[int, slice]]:
-    """The number of each span that reaches into the piece, and where in the piece it lies."""
-    start, stop = piece.start, piece.start + len(piece.values)
+def _parts_in(chunk: Chunk, spans: Sequence[slice]) -> list[tuple[int, slice]]:
+    """The number of each span that reaches into the chunk, and where in the chunk it lies."""
+    start, stop = chunk.start, chunk.start + len(chunk.values)
     return [
         (index, slice(max(0, span.start - start), span.stop - start))
         for index, span in enumerate(spans)
@@ -107,12 +107,12 @@ class Instruments:
         return total / (2 * buffers.tokens)
 
     def read_around(
-        self, update: Callable[[Observer], None], lr: float, gauge: FlowGauge
+        self, update: Callable[[Observer], None], lr: float, observer: FlowObserver
     ) -> Inside:
         """Measure the pass just made, let the optimiser `update`, and measure that too."""
         blocks = self._model.blocks
         meter = _UpdateMeter([block.spans for block in blocks])
-        flow = gauge.flow()
+        flow = observer.flow()
         outputs = [block.mlp_sublayer.y for block in blocks]
         measured: dict[str, ArrayLike] = {
             "residual_rms": [root_mean_square(x) for x in outputs],
@@ -123,7 +123,7 @@ class Instruments:
             "skip_gain": flow.skip_gain[::2],
             "branch_ratio": (flow.branch_ratio[::2] + flow.branch_ratio[1::2]) / 2,
             "signal": [signal(x) for x in outputs],
-            "push": np.add(gauge.pushes[::2], gauge.pushes[1::2]) / 2,
+            "push": np.add(observer.pushes[::2], observer.pushes[1::2]) / 2,
         }
         update(meter.observe)
         measured["grad_norm"] = meter.gradient_norms()

@@ -16,7 +16,7 @@ def root_mean_square(x: Array) -> float:
     return length(x) / math.sqrt(x.size)
 
 
-class FlowGauge:
+class FlowObserver:
     """Observes a forward and a backward pass, for the Flow view."""
 
     def __init__(self, model: Transformer) -> None:

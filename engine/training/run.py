@@ -8,22 +8,22 @@ from normlab.engine.experiments.plan import RunPlan
 from normlab.engine.model.buffers import Array
 from normlab.engine.optimizing.optimizers import Tuning
 from normlab.engine.training.record import RELEASED_METRICS, Inside, Outcome, StepRecord
-from normlab.engine.training.verdicts import Judge, Verdict, stability_score
+from normlab.engine.training.verdicts import Verdict, VerdictTracker, stability_score
 
 
 class Run(ABC):
     """One model in training. `step` is the number of the next step."""
 
-    def __init__(self, plan: RunPlan, judge: Judge) -> None:
-        self.plan, self.judge = plan, judge
+    def __init__(self, plan: RunPlan, tracker: VerdictTracker) -> None:
+        self.plan, self.tracker = plan, tracker
         self.step = 0
 
     @property
     def finished(self) -> bool:
-        return self.step >= self.plan.settings.steps or self.judge.verdict is Verdict.DIVERGED
+        return self.step >= self.plan.settings.steps or self.tracker.verdict is Verdict.DIVERGED
 
     def advance(self, diagnose: bool = False) -> StepRecord:
-        step, judge = self.step, self.judge
+        step, tracker = self.step, self.tracker
         tuning = self.plan.tuning_at(step)
         loss, dependence, inside = self._train(tuning, diagnose)
         self.step += 1
@@ -33,9 +33,9 @@ class Run(ABC):
             step,
             loss,
             tuning.lr,
-            judge.mean_loss,
-            judge.verdict,
-            judge.failed_at,
+            tracker.mean_loss,
+            tracker.verdict,
+            tracker.failed_at,
             dependence,
             diagnostics,
         )
@@ -43,17 +43,17 @@ class Run(ABC):
         return record
 
     def outcome(self) -> Outcome:
-        verdict, final_loss = self.judge.verdict, self.judge.mean_loss
+        verdict, final_loss = self.tracker.verdict, self.tracker.mean_loss
         val_loss = math.nan if verdict is Verdict.DIVERGED else self.val_loss()
         score = stability_score(verdict, final_loss)
-        return Outcome(verdict, self.judge.failed_at, final_loss, val_loss, score)
+        return Outcome(verdict, self.tracker.failed_at, final_loss, val_loss, score)
 
     def copy_weights(self) -> Array | None:
         return None
 
     @abstractmethod
     def _train(self, tuning: Tuning, diagnose: bool) -> tuple[float, float, Inside | None]:
-        """Take a step and tell the judge. Gives the loss, input dependence and diagnostics."""
+        """Take a step and track its verdict. Gives the loss, input dependence and diagnostics."""
 
     @abstractmethod
     def val_loss(self) -> float: ...

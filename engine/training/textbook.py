@@ -12,7 +12,7 @@ from normlab.engine.optimizing.optimizers import Tuning
 from normlab.engine.settings.spelling import parse_settings
 from normlab.engine.settings.table import MAX_STEPS, TEXTBOOK_STEPS, Settings
 from normlab.engine.training.run import Run
-from normlab.engine.training.verdicts import MARGIN, Judge, Verdict
+from normlab.engine.training.verdicts import MARGIN, Verdict, VerdictTracker
 
 LABEL = "textbook model (scripted)"
 START = 4.0
@@ -24,7 +24,7 @@ def model_label(settings: Settings) -> str:
     return LABEL if settings.scripted else "transformer"
 
 
-class TextbookJudge(Judge):
+class TextbookTracker(VerdictTracker):
     """There is no text, and so no baseline: learning means clearly below the start."""
 
     def observe(self, step: int, loss: float) -> None:
@@ -36,14 +36,14 @@ class TextbookJudge(Judge):
             self.verdict = Verdict.LEARNING if learning else Verdict.SLOW
 
 
-Snapshot = tuple[int, TextbookJudge, float, np.random.Generator]
+Snapshot = tuple[int, TextbookTracker, float, np.random.Generator]
 
 
 class TextbookRun(Run):
-    judge: TextbookJudge
+    tracker: TextbookTracker
 
     def __init__(self, plan: RunPlan) -> None:
-        super().__init__(plan, TextbookJudge())
+        super().__init__(plan, TextbookTracker())
         self._loss = START
         self._random = np.random.default_rng(42 + plan.settings.seed)
 
@@ -55,18 +55,18 @@ class TextbookRun(Run):
         else:
             decay = min(max(1 - 5 * lr, 0.990), 0.999)
             self._loss = max(0.3, self._loss * decay + 0.02 * noise)
-        self.judge.observe(self.step, self._loss)
+        self.tracker.observe(self.step, self._loss)
         return self._loss, math.nan, None
 
     def val_loss(self) -> float:
         """Nothing is held out, so the scripted loss stands in."""
-        return self.judge.mean_loss if self.step else START
+        return self.tracker.mean_loss if self.step else START
 
     def snapshot(self) -> Snapshot:
-        return deepcopy((self.step, self.judge, self._loss, self._random))
+        return deepcopy((self.step, self.tracker, self._loss, self._random))
 
     def restore(self, snapshot: Snapshot) -> None:
-        self.step, self.judge, self._loss, self._random = deepcopy(snapshot)
+        self.step, self.tracker, self._loss, self._random = deepcopy(snapshot)
 
 
 def simulate_lr_sensitivity(

@@ -15,21 +15,21 @@ from normlab.engine.pretrained.weights import load_weights
 from normlab.engine.text.corpus import Batches, load_corpus
 from normlab.engine.training.diagnostics import Instruments
 from normlab.engine.training.examiner import Examiner, validation_loss
-from normlab.engine.training.flow import FlowGauge
+from normlab.engine.training.flow import FlowObserver
 from normlab.engine.training.record import Inside, StepRecord
 from normlab.engine.training.run import Run
-from normlab.engine.training.verdicts import PretrainedJudge, TransformerJudge, Verdict
+from normlab.engine.training.verdicts import PretrainedTracker, TransformerTracker, Verdict
 
 
 class TransformerRun(Run):
     """Overflow and NaN are results here, so numpy's warnings about them are turned off."""
 
-    judge: TransformerJudge
+    tracker: TransformerTracker
 
     def __init__(self, plan: RunPlan) -> None:
         settings = plan.settings
         self.corpus = load_corpus(settings)
-        kind = PretrainedJudge if settings.pretrained else TransformerJudge
+        kind = PretrainedTracker if settings.pretrained else TransformerTracker
         super().__init__(plan, kind(self.corpus.baseline, settings.batch * settings.context))
         self.batches = Batches(self.corpus, settings)
         self.model = build_model(settings.design(len(self.corpus.alphabet)), settings.batch)
@@ -43,37 +43,37 @@ class TransformerRun(Run):
 
     def advance(self, diagnose: bool = False) -> StepRecord:
         """A pretrained run validates unasked, so that its verdict is the same whoever watches."""
-        judge = self.judge
-        if not isinstance(judge, PretrainedJudge):
+        tracker = self.tracker
+        if not isinstance(tracker, PretrainedTracker):
             return super().advance(diagnose)
         if self.step == 0:
-            judge.initial_val_loss = self.val_loss()
+            tracker.initial_val_loss = self.val_loss()
         record = super().advance(diagnose)
         if record.step == 0:
-            record.initial_val_loss = judge.initial_val_loss
-        due = self.finished or judge.wants_validation(self.step)
-        if due and judge.verdict is not Verdict.DIVERGED:
+            record.initial_val_loss = tracker.initial_val_loss
+        due = self.finished or tracker.wants_validation(self.step)
+        if due and tracker.verdict is not Verdict.DIVERGED:
             record.val_loss = self.val_loss()
-            judge.observe_validation(record.step, record.val_loss)
-        return record._replace(verdict=judge.verdict, failed_at=judge.failed_at)
+            tracker.observe_validation(record.step, record.val_loss)
+        return record._replace(verdict=tracker.verdict, failed_at=tracker.failed_at)
 
     @np.errstate(all="ignore")
     def _train(self, tuning: Tuning, diagnose: bool) -> tuple[float, float, Inside | None]:
         windows = self.batches[self.step]
-        gauge = FlowGauge(self.model) if diagnose else None
-        loss = self.model.loss(windows, gauge)
+        observer = FlowObserver(self.model) if diagnose else None
+        loss = self.model.loss(windows, observer)
         dependence = self.instruments.input_dependence()
-        self.model.backward(tuning.z_loss, gauge, tuning.gradient_factor)
+        self.model.backward(tuning.z_loss, observer, tuning.gradient_factor)
         update = partial(self.optimizer.update, self.step, tuning)
         inside = None
-        if gauge:
-            inside = self.instruments.read_around(update, tuning.lr, gauge)
+        if observer:
+            inside = self.instruments.read_around(update, tuning.lr, observer)
         else:
             update()
 
         targets = windows[:, 1:]
         batch_baseline = float(self.corpus.surprise.take(targets).sum()) / targets.size
-        self.judge.observe(self.step, loss, batch_baseline, dependence)
+        self.tracker.observe(self.step, loss, batch_baseline, dependence)
         return loss, dependence, inside
 
     def val_loss(self) -> float:
@@ -97,11 +97,11 @@ class TransformerRun(Run):
     def _state(self) -> list[Array]:
         return [self.weights.values, *self.optimizer.state]
 
-    def snapshot(self) -> tuple[int, TransformerJudge, list[Array]]:
-        return self.step, deepcopy(self.judge), [array.copy() for array in self._state()]
+    def snapshot(self) -> tuple[int, TransformerTracker, list[Array]]:
+        return self.step, deepcopy(self.tracker), [array.copy() for array in self._state()]
 
-    def restore(self, snapshot: tuple[int, TransformerJudge, list[Array]]) -> None:
-        self.step, judge, arrays = snapshot
-        self.judge = deepcopy(judge)
+    def restore(self, snapshot: tuple[int, TransformerTracker, list[Array]]) -> None:
+        self.step, tracker, arrays = snapshot
+        self.tracker = deepcopy(tracker)
         for array, saved in zip(self._state(), arrays, strict=True):
             array[...] = saved

@@ -58,7 +58,7 @@ def stability_score(verdict: Verdict, final_loss: float) -> float:
     return 0.0 if verdict is Verdict.DIVERGED else 1 / (1 + final_loss)
 
 
-class Judge:
+class VerdictTracker:
     """Keeps the running mean of the loss, and the verdict so far."""
 
     def __init__(self) -> None:
@@ -103,7 +103,7 @@ class BestGain:
         return excess > self._limit
 
 
-class TransformerJudge(Judge):
+class TransformerTracker(VerdictTracker):
     def __init__(self, baseline: float, tokens: int) -> None:
         super().__init__()
         self._margin, self._blown_up = MARGIN * baseline, BLOWN_UP * max(baseline, 1)
@@ -188,7 +188,7 @@ class TransformerJudge(Judge):
         return abs(excess) < self._margin + self._luck and dependence < BLIND
 
 
-class PretrainedJudge(TransformerJudge):
+class PretrainedTracker(TransformerTracker):
     """A model that arrives reading its input has no need to rest at the baseline. If it then
     ignores its input for a few steps on end, it has collapsed. It also has something to lose
     from the start, so it is held to its first validation loss.

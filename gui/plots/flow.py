@@ -18,27 +18,27 @@ from normlab.gui.look.canvas import BOLD, LINE, Canvas, Type, text_width
 from normlab.gui.look.theme import NORM_COLOUR, Style
 from normlab.gui.plot_data import ShownRun
 from normlab.gui.plots.chart import Chart
-from normlab.gui.plots.flow_legs import Leg, arrival, factor, group_size, legs
+from normlab.gui.plots.flow_segments import Segment, arrival, factor, group_size, segments
 from normlab.gui.plots.flow_words import arch_words, gate_words, ribbon_words
 from normlab.gui.plots.signal_shapes import paint_norm
 
 _DECADES = 6  # the ribbon is down to a hair at a millionth
-_MOST_SMOOTH = 48  # legs; more cost too much to antialias at every frame
-_GATE_AT, _WEIGHT_AT = 0.86, 0.38  # along a leg
+_MOST_SMOOTH = 48  # segments; more cost too much to antialias at every frame
+_GATE_AT, _WEIGHT_AT = 0.86, 0.38  # along a segment
 
 
 class Track(NamedTuple):
     """A track is the strip in which one run is drawn. Its measures are in pixels."""
 
     left: float
-    pitch: float  # of its legs
+    pitch: float  # of its segments
     middle: float
     half: float  # the ribbon's half thickness where the gradient is whole
     arch: float  # the height of the branches above that
     rows: int  # of numbers below
 
-    def along(self, leg: int, share: float = 0) -> float:
-        return self.left + (leg + share) * self.pitch
+    def along(self, segment: int, share: float = 0) -> float:
+        return self.left + (segment + share) * self.pitch
 
     def reach(self, gradients: Array) -> Array:
         """Where a gradient is NaN, the ribbon is a hair."""
@@ -82,7 +82,7 @@ class FlowChart(Chart):
 
     def prepare(self) -> None:
         self._runs, self._styles = self.data.runs(), self.styles(self.data.race.experiment)
-        self.legs: dict[int, list[Leg]] = {}  # by run
+        self.segments: dict[int, list[Segment]] = {}  # by run
         self._tracks: list[tuple[ShownRun, Track]] = []
         em, self._plain = self.em, self.data.view.plain
         key_width = (42 if self._plain else 50) * em
@@ -101,9 +101,11 @@ class FlowChart(Chart):
         for number, run in enumerate(self._runs):
             rows = run.history.plan.settings.wirings
             flow = run.history.flow(self.data.view.cursor)
-            own = self.legs[run.number] = legs(rows, flow, group_size(len(rows), width / em))
+            own = self.segments[run.number] = segments(
+                rows, flow, group_size(len(rows), width / em)
+            )
             room = min(self._height - (1.7 * em if self._headed else 0), 18 * em)
-            weighted = any(leg.skip_weight != 1 for leg in own)
+            weighted = any(segment.skip_weight != 1 for segment in own)
             numbers = 1 if room >= 2.6 * em else 0
             if weighted and room >= 5.5 * em and not self._plain:
                 numbers = 2
@@ -116,10 +118,10 @@ class FlowChart(Chart):
 
     def annotate(self, canvas: Canvas) -> None:
         self._lettered = False  # until a branch has room for its letter
-        if canvas.hurried and sum(map(len, self.legs.values())) > _MOST_SMOOTH:
+        if canvas.hurried and sum(map(len, self.segments.values())) > _MOST_SMOOTH:
             canvas.painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
         for number, (run, track) in enumerate(self._tracks):
-            own, style = self.legs[run.number], self._styles[run.number]
+            own, style = self.segments[run.number], self._styles[run.number]
             self._paint_heading(canvas, run, track, self._top + number * self._height)
             if run.history.plan.settings.scripted:
                 canvas.place(
@@ -137,7 +139,7 @@ class FlowChart(Chart):
         self._paint_key(canvas)
 
     def _paint_heading(self, canvas: Canvas, run: ShownRun, track: Track, top: float) -> None:
-        theme, em, own = self.theme, self.em, self.legs[run.number]
+        theme, em, own = self.theme, self.em, self.segments[run.number]
         colour, settings = theme.label_colour(self._styles[run.number]), run.history.plan.settings
         y, kind = (top + 0.75 * em, Type(1.25, True)) if self._headed else (track.middle, BOLD)
         name = canvas.write(run.tag, 0, y, (0, 0.5), colour, kind)
@@ -146,32 +148,36 @@ class FlowChart(Chart):
             return
         if not math.isnan(own[0].skip_gain):
             carried = f"skip paths carry ×{factor(own[0].skip_gain)}"
-            branch = f"branch/skip {format_number(fmean(leg.branch for leg in own), 2)}"
+            branch = f"branch/skip {format_number(fmean(segment.branch for segment in own), 2)}"
             at = [(canvas.width, y, (1.0, 0.5))]
             if not canvas.place(f"{carried} · {branch}", at):
                 canvas.place(carried, at)
         equation = settings.wirings[-1].equation("DyT" if settings.norm == "dyt" else "Norm")
         canvas.place(equation, [(name.right() + em, y, (0, 0.5))], theme.muted)
 
-    def _paint_branches(self, canvas: Canvas, track: Track, own: list[Leg], colour: QColor) -> None:
+    def _paint_branches(
+        self, canvas: Canvas, track: Track, own: list[Segment], colour: QColor
+    ) -> None:
         """An arch is thicker the more its branch adds beside the skip path."""
         em, rgb, roomy = self.em, colour.rgb(), track.arch > 2.2 * self.em
         top = -1.3 * track.half - track.arch + (0.8 if roomy else 0.2) * em
         socket_y = top + (1.05 * em if roomy else 0.45 * track.arch)
         bounds = QRectF(QPointF(-em, top - em), QPointF(0.66 * track.pitch + em, 0.5 * em))
-        for index, leg in enumerate(own):
-            start, span = (0.1, 0.58) if leg.normed else (0.17, 0.66)
+        for index, segment in enumerate(own):
+            start, span = (0.1, 0.58) if segment.normed else (0.17, 0.66)
             x, span = track.along(index, start), span * track.pitch
-            weight = min(1.1 * math.sqrt(leg.branch), 2.6) if leg.branch >= 0 else 0.4
-            lettered = roomy and len(leg.wirings) == 1
-            sockets = leg.wirings[-1].sockets
+            weight = min(1.1 * math.sqrt(segment.branch), 2.6) if segment.branch >= 0 else 0.4
+            lettered = roomy and len(segment.wirings) == 1
+            sockets = segment.wirings[-1].sockets
             arch = Arch(span, top, round(weight, 1), rgb, sockets, socket_y, lettered)
             canvas.stamp(_paint_arch, x, track.middle, bounds, arch)
             if lettered:
-                canvas.write("AM"[leg.first % 2], x + span / 2, track.middle + top, (0.5, 0.5))
+                canvas.write("AM"[segment.first % 2], x + span / 2, track.middle + top, (0.5, 0.5))
                 self._lettered = True
 
-    def _paint_ribbons(self, canvas: Canvas, track: Track, own: list[Leg], colour: QColor) -> None:
+    def _paint_ribbons(
+        self, canvas: Canvas, track: Track, own: list[Segment], colour: QColor
+    ) -> None:
         if math.isnan(own[-1].stream):
             canvas.line(
                 Style(colour), (track.left, track.middle), (track.along(len(own)), track.middle)
@@ -180,13 +186,13 @@ class FlowChart(Chart):
         streams, skip_gains = [s.stream for s in own], [s.skip_gain for s in own]
         ribbons = [(streams, 0.75)] if self._plain else [(streams, 0.4), (skip_gains, 1.0)]
         for gradients, strength in ribbons:
-            edge: list[tuple[float, float]] = []  # (legs along, gradient), from the input on
-            for index, (leg, (here, after)) in enumerate(
+            edge: list[tuple[float, float]] = []  # (segments along, gradient), from the input on
+            for index, (segment, (here, after)) in enumerate(
                 zip(own, pairwise([*gradients, 1]), strict=True)
             ):
                 edge.append((index, here))
-                if leg.normed:  # the gate narrows it, and a skip weight widens it again
-                    narrow = here / (leg.skip_weight or 1)
+                if segment.normed:  # the gate narrows it, and a skip weight widens it again
+                    narrow = here / (segment.skip_weight or 1)
                     edge += [
                         (index + _WEIGHT_AT - 0.14, here),
                         (index + _WEIGHT_AT + 0.14, narrow),
@@ -200,22 +206,22 @@ class FlowChart(Chart):
             )
             canvas.paint_with(self.theme.faded(colour, strength)).drawPolygon(outline)
 
-    def _paint_gates(self, canvas: Canvas, run: ShownRun, track: Track, own: list[Leg]) -> None:
+    def _paint_gates(self, canvas: Canvas, run: ShownRun, track: Track, own: list[Segment]) -> None:
         em, theme = self.em, self.theme
         below, reach = track.middle + 1.3 * track.half + 0.1 * em, 1.2 * track.half
         bounds = QRectF(-0.5 * em, -abs(reach) - 2, em, 2 * abs(reach) + 4)
         colour = theme.label_colour(self._styles[run.number])
-        for index, leg in enumerate(own):
+        for index, segment in enumerate(own):
             x = track.along(index, _GATE_AT)
-            if leg.normed:
+            if segment.normed:
                 canvas.stamp(_paint_gate, x, track.middle, bounds, reach)
-                if track.rows and not self._plain and not math.isnan(leg.divisor):
-                    canvas.place(f"÷{factor(leg.divisor)}", [(x, below, (0.5, 0))])
-            if track.rows > 1 and leg.skip_weight != 1:
+                if track.rows and not self._plain and not math.isnan(segment.divisor):
+                    canvas.place(f"÷{factor(segment.divisor)}", [(x, below, (0.5, 0))])
+            if track.rows > 1 and segment.skip_weight != 1:
                 canvas.place(
-                    f"×{factor(leg.skip_weight)}", [(x, below + LINE * em, (0.5, 0))], colour
+                    f"×{factor(segment.skip_weight)}", [(x, below + LINE * em, (0.5, 0))], colour
                 )
-        if track.rows and not any(leg.normed for leg in own):
+        if track.rows and not any(segment.normed for segment in own):
             words = "No norm stands on the skip path."
             if run.history.plan.settings.gradient_factor is not None:
                 words = "No norm stands on the skip path. The experiment rescales the gradient."
@@ -223,7 +229,7 @@ class FlowChart(Chart):
         elif track.rows > 1:
             canvas.place("skip", [(track.left - 0.5 * em, below + LINE * em, (1, 0))], theme.muted)
 
-    def _paint_arrival(self, canvas: Canvas, run: ShownRun, track: Track, first: Leg) -> None:
+    def _paint_arrival(self, canvas: Canvas, run: ShownRun, track: Track, first: Segment) -> None:
         if run.history.flow(self.data.view.cursor) is None:
             return
         colour, x = self.theme.label_colour(self._styles[run.number]), track.left - 0.5 * self.em
@@ -234,13 +240,13 @@ class FlowChart(Chart):
         else:
             canvas.write(f"{amount} {rest}", x, track.middle, (1, 0.5), colour, BOLD)
 
-    def _paint_ends(self, canvas: Canvas, run: ShownRun, track: Track, first: Leg) -> None:
+    def _paint_ends(self, canvas: Canvas, run: ShownRun, track: Track, first: Segment) -> None:
         if not len(history := run.history):
             return
         em, colour = self.em, self.theme.label_colour(self._styles[run.number])
         loss = stated_loss(history, history.clamp(self.data.view.cursor))
         loss_text = format_loss(loss) if loss < 100 else format_number(loss, 1)
-        right = track.along(len(self.legs[run.number]))
+        right = track.along(len(self.segments[run.number]))
         if self._headed:
             kind, y = Type(1.25, True), track.middle + 0.5 * em
             heading_y = y - 1.95 * em
@@ -261,7 +267,7 @@ class FlowChart(Chart):
             start = min(start, (0.22 if self._plain else 0.1) * canvas.width)
         left = canvas.write("input", start, y, (0, 0.5), theme.muted).right()
         right = canvas.write("output", canvas.width - self._right, y, (1, 0.5), theme.muted).left()
-        sizes = {len(own[0].wirings) for own in self.legs.values()}
+        sizes = {len(own[0].wirings) for own in self.segments.values()}
         gates = "norms"
         if len(sizes) == 1:
             gates = "norm" if sizes == {1} else f"{max(sizes)} norms"
@@ -290,7 +296,7 @@ class FlowChart(Chart):
         if not 0 <= number < len(self._tracks):
             return ["The gradient starts at the output, and runs back to the input."]
         run, track = self._tracks[number]
-        own, history = self.legs[run.number], run.history
+        own, history = self.segments[run.number], run.history
         if history.plan.settings.scripted:
             return []
         index, share = divmod((pointer.x() - track.left) / track.pitch, 1)
@@ -302,9 +308,9 @@ class FlowChart(Chart):
                 loss = stated_loss(history, history.clamp(self.data.view.cursor))
                 lines.append(f"loss {format_loss(loss)}")
             return lines
-        leg, words = own[int(index)], ribbon_words
+        segment, words = own[int(index)], ribbon_words
         if track.arch and pointer.y() < track.middle - 1.3 * track.half:
             words = arch_words
-        elif leg.normed and abs(share - _GATE_AT) * track.pitch < 0.5 * self.em:
+        elif segment.normed and abs(share - _GATE_AT) * track.pitch < 0.5 * self.em:
             words = gate_words
-        return [f"{run.tag}, {leg.name}", *words(leg)]
+        return [f"{run.tag}, {segment.name}", *words(segment)]

@@ -20,7 +20,7 @@ class Checks(QObject):
         super().__init__(parent)
         self._workspace = workspace
         self._findings: dict[Hashable, Findings] = {}
-        self._awaited: object = None  # A new epoch cancels the check under way.
+        self._awaited: object = None  # A new generation cancels the check under way.
         workspace.playback.checked.connect(self._keep)
 
     def _key(self, beat: Beat, claims: tuple[Claim, ...]) -> Hashable:
@@ -35,12 +35,12 @@ class Checks(QObject):
         workspace = self._workspace
         playback = self._workspace.playback
         key = self._key(beat, claims)
-        if not claims or key in self._findings or self._awaited == (key, playback.epoch):
+        if not claims or key in self._findings or self._awaited == (key, playback.generation):
             return
         probe, histories = workspace.probe.result, playback.race.histories
         results = Results(histories, probe.rows if probe else (), workspace.sweep.result)
         if needs_race(beat, claims, histories):
-            self._awaited = key, playback.epoch
+            self._awaited = key, playback.generation
             copies = results._replace(histories=[history.copy() for history in histories])
             playback.worker.send(CheckClaims(key, beat, claims, copies))
         else:

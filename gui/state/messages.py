@@ -1,7 +1,7 @@
 """What the window and the training thread say to each other. All of it is immutable.
 
-An epoch is one unbroken stretch of training. Every restart and rewind begins a new one, and steps
-and answers from an older epoch are dropped.
+A generation is one unbroken stretch of training. Every restart and rewind begins a new one, and steps
+and answers from an older generation are dropped.
 """
 
 from collections.abc import Hashable, Mapping
@@ -16,9 +16,9 @@ from normlab.engine.training.record import StepRecord
 
 
 class Load(NamedTuple):
-    """Begins an epoch, in which `step` is the next step. The window has those before it."""
+    """Begins a generation, in which `step` is the next step. The window has those before it."""
 
-    epoch: int
+    generation: int
     experiment: Experiment | None  # None frees the last one
     step: int = 0
 
@@ -95,5 +95,5 @@ News = Stepped | GhostStep | Answered | Checked | CatchingUp | Failed
 
 
 class Report(NamedTuple):
-    epoch: int
+    generation: int
     news: tuple[News, ...]

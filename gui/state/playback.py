@@ -93,9 +93,11 @@ class Playback(QObject):
         self.pace = DEFAULT_PACE
         self._cores = pool.size
         self.playing = self.catching_up = self.hurrying = False
-        self.owed = 0  # the steps on show before an edit, until they have been trained again
+        self.pending_until = (
+            0  # the steps on show before an edit, until they have been trained again
+        )
         self.problem = ""  # why it cannot go on
-        self.epoch = 0
+        self.generation = 0
         self._until: int | None = None
         self._blocked_play: tuple[bool, int | None] | None = None  # its `hurry` and `until`
         self._question: Question | None = None
@@ -132,8 +134,8 @@ class Playback(QObject):
         return self.playing and (self.hurrying or self._seconds_a_step * PACES[self.pace] > 1)
 
     @property
-    def seconds_owed(self) -> float:
-        return max(0, self.owed - self.race.step) * self._seconds_a_step
+    def seconds_pending(self) -> float:
+        return max(0, self.pending_until - self.race.step) * self._seconds_a_step
 
     def has_reached(self, step: int | None) -> bool:
         return self.finished or (step is not None and self.race.step >= step)
@@ -141,7 +143,7 @@ class Playback(QObject):
     # Choosing what to train
 
     def restart(self, experiment: Experiment, earlier: tuple[Ghost, ...] = ()) -> None:
-        self._begin_epoch(replace(self._untrained(experiment), earlier=earlier))
+        self._begin_generation(replace(self._untrained(experiment), earlier=earlier))
         self.changed.emit()
 
     def try_again(self) -> None:
@@ -158,11 +160,11 @@ class Playback(QObject):
             fresh.experiment.trial_plans == race.experiment.trial_plans
         ):  # Its text may have changed.
             fresh = replace(race, experiment=fresh.experiment)
-        self._begin_epoch(fresh)
+        self._begin_generation(fresh)
         self.changed.emit()
 
     def follow(self, experiment: Experiment, shown: int) -> None:
-        """Take up an edit. Steps that it leaves alone stay. The rest, up to `shown`, are owed."""
+        """Take up an edit. Steps that it leaves alone stay, and others up to `shown` are pending."""
         old = self.race
         was_loaded = not (self.problem or self._reading)
         new = self._untrained(experiment)
@@ -181,18 +183,20 @@ class Playback(QObject):
         """Begin again from the steps that `new` holds, with the old curves as ghosts."""
         old, hurry, until, was_playing = self.race, self.hurrying, self._until, self.playing
         # In a run of edits, such as a drag, the ghosts stay those from before the first.
-        earlier = old.earlier if self.owed else self._as_ghosts(old, new, min(shown, old.step))
-        self._begin_epoch(replace(new, earlier=earlier))
+        earlier = (
+            old.earlier if self.pending_until else self._as_ghosts(old, new, min(shown, old.step))
+        )
+        self._begin_generation(replace(new, earlier=earlier))
         if _pretrained_models(new) != _pretrained_models(old):
             return  # Another model is another experiment, and waits for Play.
         shown = min(shown, new.experiment.steps)
-        self.owed = shown if shown > new.step else 0
-        if was_playing and self.seconds_owed <= COSTLY_SECONDS:
+        self.pending_until = shown if shown > new.step else 0
+        if was_playing and self.seconds_pending <= COSTLY_SECONDS:
             self.play(hurry, until)
 
     def rewind(self, step: int) -> None:
         experiment = replace(self.race.experiment, ghosts=self._own_ghosts)
-        self._begin_epoch(_continuing(self.race, self._untrained(experiment), step))
+        self._begin_generation(_continuing(self.race, self._untrained(experiment), step))
         self.changed.emit()
 
     def _untrained(self, experiment: Experiment) -> RaceResult:
@@ -224,9 +228,9 @@ class Playback(QObject):
         if report.error:
             self._fail(describe(report.error))
         else:
-            was_playing, hurry, owed = self.playing, self.hurrying, self.owed
+            was_playing, hurry, pending_until = self.playing, self.hurrying, self.pending_until
             self.restart(replace(self.race.experiment, ghosts=self._own_ghosts), self.race.earlier)
-            self.owed = owed
+            self.pending_until = pending_until
             if was_playing:
                 self.play(hurry, self._until)
         self.text_read.emit()
@@ -241,13 +245,13 @@ class Playback(QObject):
         self._blocked_play = blocked_play
         self.failed.emit()
 
-    def _begin_epoch(self, race: RaceResult) -> None:
-        self.epoch = self.epoch + 1
-        self.owed = 0
+    def _begin_generation(self, race: RaceResult) -> None:
+        self.generation = self.generation + 1
+        self.pending_until = 0
         self._blocked_play = None
         self.playing = self.catching_up = self.hurrying = False
         trainable = not (self.problem or self._reading)
-        self.worker.send(Load(self.epoch, race.experiment if trainable else None, race.step))
+        self.worker.send(Load(self.generation, race.experiment if trainable else None, race.step))
         self._show(race)
         self._send_question()
 
@@ -342,22 +346,22 @@ class Playback(QObject):
             self.playing = True
             self.hurrying = hurry
             self._until = until
-            self.worker.send(Play(pace, until, self.owed))
+            self.worker.send(Play(pace, until, self.pending_until))
         self.changed.emit()
 
     def retrain(self) -> None:
-        self.play(hurry=True, until=self.owed)
+        self.play(hurry=True, until=self.pending_until)
 
     def pause(self) -> None:
         self.playing = False
         self.hurrying = False
-        self.owed = 0
+        self.pending_until = 0
         self._blocked_play = None
         self.worker.send(Play(0))
         self.changed.emit()
 
     def single_step(self) -> None:
-        if self.playing or self.owed:
+        if self.playing or self.pending_until:
             self.pause()
         self.worker.send(SingleStep())
 
@@ -390,16 +394,18 @@ class Playback(QObject):
 
     def _receive(self, report: Report) -> None:
         for news in report.news:
-            if isinstance(news, GhostStep):  # A ghost is its own recipe, so it outlives an epoch.
+            if isinstance(
+                news, GhostStep
+            ):  # A ghost is its own recipe, so it outlives a generation.
                 history = self.race.ghosts.get(news.ghost)
                 if history is not None and len(history) == news.record.step:
                     history.add(news.record)
             elif isinstance(news, Checked):
                 self.checked.emit(news)
-            elif report.epoch == self.epoch:
+            elif report.generation == self.generation:
                 self._take(news)
-        if self.has_reached(self.owed):
-            self.owed = 0
+        if self.has_reached(self.pending_until):
+            self.pending_until = 0
         if self.playing and self.has_reached(self._until):
             self.playing = self.hurrying = False
             self.changed.emit()

@@ -40,7 +40,7 @@ def new_seed(workspace: Workspace) -> None:
     if workspace.study is probe and probe.experiment().grid == DEFAULT_GRID:
         set_axis(workspace, "seed", DEFAULT_GRID.seed)
     workspace.edit(lambda running: running.reseeded(1), "New Seed", of_cell=True)
-    asking_first = workspace.study.outdated if workspace.study else workspace.playback.owed
+    asking_first = workspace.study.outdated if workspace.study else workspace.playback.pending_until
     if not (workspace.work.playing or asking_first or workspace.data.view.step == 0):
         workspace.play()
 

@@ -28,7 +28,7 @@ def _outcome(workspace: Workspace) -> str:
     if data.view.work is Work.PROBE and data.probe and workspace.probe.finished:
         before = rehearsed.probe.result.rows if rehearsed.probe and rehearsed.probe.result else ()
         return comparisons.of_probes(before, data.probe.rows, data.view.probed)
-    if data.view.work is not Work.RACE or not data.step or workspace.playback.owed:
+    if data.view.work is not Work.RACE or not data.step or workspace.playback.pending_until:
         return ""
     old = rehearsed.race.experiment
     pairs: list[tuple[History | None, History]] = []

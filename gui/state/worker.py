@@ -71,7 +71,7 @@ class TrainingWorker(Thread):
         self._commands: queue.SimpleQueue[Command] = queue.SimpleQueue()
         self._ordering = threading.RLock()
         self._frontier = 0
-        self._epoch = 0
+        self._generation = 0
         self._news: list[News] = []
         self._reported_at = self._obeyed_at = self._step_due = self._chore_due = 0.0
         self._race = Race([])
@@ -117,7 +117,7 @@ class TrainingWorker(Thread):
                     if not self.stopping.is_set():
                         self._news.append(Failed(describe(error)))
                     self._ghosts = None
-                    self._load(Load(self._epoch, None))
+                    self._load(Load(self._generation, None))
         self._race.close()
 
     def _turn(self) -> None:
@@ -179,7 +179,7 @@ class TrainingWorker(Thread):
 
     def _report(self) -> None:
         if self._news:
-            self.reported.emit(Report(self._epoch, tuple(self._news)))
+            self.reported.emit(Report(self._generation, tuple(self._news)))
             self._news = []
             self._reported_at = time.monotonic()
 
@@ -240,9 +240,9 @@ class TrainingWorker(Thread):
                 self._checking = self._check(command)
 
     def _load(self, command: Load) -> None:
-        """Begin an epoch. The race and its checkpoints stay as far as the new runs agree."""
+        """Begin a generation. The race and its checkpoints stay as far as the new runs agree."""
         self._report()
-        self._epoch, experiment, step = command
+        self._generation, experiment, step = command
         self._play = Play(0)
         self._answered_at = {}
         self._catching_up = False

@@ -116,7 +116,9 @@ class Workspace(QObject):
     def steps_shown(self) -> int:
         """How far the curves go, or will go once they have been trained again."""
         race, last = self.playback.race, self.data.view.step
-        trained = race.experiment.steps if race.finished else max(race.step, self.playback.owed)
+        trained = (
+            race.experiment.steps if race.finished else max(race.step, self.playback.pending_until)
+        )
         return trained if last is None else min(trained, last)
 
     def has_done(self, work: Work, step: int | None) -> bool:
@@ -248,7 +250,11 @@ class Workspace(QObject):
 
     def _follow(self) -> None:
         """Make the work follow an edit, and shelve the old picture for Undo."""
-        if not (self.playback.owed or self.what_if or same_work(self._followed, self.experiment)):
+        if not (
+            self.playback.pending_until
+            or self.what_if
+            or same_work(self._followed, self.experiment)
+        ):
             self._before_edits.put(self.scene())
         self.leave_cell()
         self._followed = self.experiment
@@ -261,13 +267,15 @@ class Workspace(QObject):
     def _show_effect(self) -> None:
         """Redo the work that an edit has outdated in the picture on show, unless it is costly."""
         study, playback = self.study, self.playback
-        waiting = self.data.view.work is Work.RACE and playback.owed and not playback.playing
+        waiting = (
+            self.data.view.work is Work.RACE and playback.pending_until and not playback.playing
+        )
         if study and study.outdated and self.data.view.step != 0:
             if study.seconds() <= COSTLY_SECONDS:
                 study.start()
             else:
                 study.pause()
-        elif waiting and playback.seconds_owed <= COSTLY_SECONDS:
+        elif waiting and playback.seconds_pending <= COSTLY_SECONDS:
             playback.retrain()
 
     def undo(self) -> None:
@@ -292,7 +300,7 @@ class Workspace(QObject):
         if not (scene := self._before_edits.take(self.experiment)):
             self._follow()
             return
-        if not self.playback.owed:
+        if not self.playback.pending_until:
             self._before_edits.put(self.scene())
         self.restore(scene)
         if replace(scene.view, step=None, cursor=None) == replace(self.data.view, cursor=None):

@@ -45,9 +45,9 @@ def state_notice(workspace: Workspace, opener: Opener) -> tuple[str, list[Offer]
     if (study := workspace.study) and study.outdated and data.view.step != 0:
         text = f"The new settings take about {format_duration(study.seconds())} to run."
         return text, [("Run them", workspace.play), undo]
-    if data.view.work is Work.RACE and playback.owed and not playback.playing:
-        duration = format_duration(playback.seconds_owed)
-        text = f"Training again to step {playback.owed:,} takes about {duration}."
+    if data.view.work is Work.RACE and playback.pending_until and not playback.playing:
+        duration = format_duration(playback.seconds_pending)
+        text = f"Training again to step {playback.pending_until:,} takes about {duration}."
         return text, [("Train", playback.retrain), undo]
     if (replay := workspace.replay_of_cell) and data.sweep:
         values = ", ".join(map(replay.cell.plans[0].settings.phrase, data.sweep.layout.keys[1:]))

@@ -50,7 +50,7 @@ def collapse():
             trained(900, placement="post", depth=depth, lr=rate, init=init)
             for rate, init in ((1e-3, "gpt2"), (lr, "xavier"))
         )
-        assert (healthy.judge.verdict, collapsed.judge.verdict) == ("learning", "collapsed")
+        assert (healthy.tracker.verdict, collapsed.tracker.verdict) == ("learning", "collapsed")
         times = interleaved({"healthy": healthy.advance, "collapsed": collapsed.advance})
         ratio = times["collapsed"] / times["healthy"]
         report(f"A collapsed run's step, depth {depth}", f"{ratio:.2f}×", "1.1×", ratio <= 1.1)

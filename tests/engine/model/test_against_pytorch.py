@@ -16,7 +16,7 @@ from normlab.engine.model.transformer import build_model
 from normlab.engine.optimizing.optimizers import Optimizer
 from normlab.engine.settings.table import SETTINGS
 from normlab.engine.training.diagnostics import Instruments
-from normlab.engine.training.flow import FlowGauge
+from normlab.engine.training.flow import FlowObserver
 from normlab.engine.training.reader import Reader
 from tests.reference.cases import ALPHABET, CASES, FIXTURES, PROMPT, SMALL, plan_of
 
@@ -71,9 +71,11 @@ def test_the_flow_the_update_size_and_dropping_a_block(case):
     without = [model.loss(windows, without=block) for block in range(plan.settings.depth)]
     assert relative_error(without, torch["without"]) < TOLERANCE
 
-    model.loss(windows, gauge := FlowGauge(model))
-    model.backward(tuning.z_loss, gauge, tuning.gradient_factor)
-    inside = Instruments(model).read_around(partial(optimizer.update, 0, tuning), tuning.lr, gauge)
+    model.loss(windows, observer := FlowObserver(model))
+    model.backward(tuning.z_loss, observer, tuning.gradient_factor)
+    inside = Instruments(model).read_around(
+        partial(optimizer.update, 0, tuning), tuning.lr, observer
+    )
     np.testing.assert_allclose(inside.sublayers, torch["flow"], rtol=TOLERANCE)
     moved = by_name(model.weights, torch["after_one"] - torch["initial"])
     matrices = [name for name, each in model.weights.named.items() if each.value.ndim == 2]
@@ -183,11 +185,13 @@ def test_gradients_agree_with_finite_differences(values, alphabet):
     model.weights.values += 0.1 * random.standard_normal(model.weights.values.shape)
     windows = random.integers(0, alphabet, (settings.batch, settings.context + 1))
 
-    def objective(gauge=None):
-        return model.loss(windows, gauge) + settings.z_loss * np.mean(model.cross_entropy.log_z**2)
+    def objective(observer=None):
+        return model.loss(windows, observer) + settings.z_loss * np.mean(
+            model.cross_entropy.log_z**2
+        )
 
-    objective(gauge := FlowGauge(model))
-    model.backward(settings.z_loss, gauge)
+    objective(observer := FlowObserver(model))
+    model.backward(settings.z_loss, observer)
     for name, each in model.weights.named.items():
         start, nudge = each.value.copy(), 1e-7 * random.standard_normal(each.shape)
         each.value[...] = start + nudge

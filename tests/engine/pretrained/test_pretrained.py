@@ -29,7 +29,7 @@ from normlab.engine.text.stories import write_stories
 from normlab.engine.training import costs, model_cache
 from normlab.engine.training.model_cache import make_run
 from normlab.engine.training.race import Race, finish
-from normlab.engine.training.verdicts import PretrainedJudge
+from normlab.engine.training.verdicts import PretrainedTracker
 from normlab.engine.wording.evidence import explain
 from tests.checkpoints import tensors_of, write_checkpoint
 from tests.reference.pretrained import FILE, PROMPT, STEPS, kept
@@ -229,10 +229,10 @@ def test_a_folder_saved_again_is_read_again(tmp_path):
 def test_a_pretrained_model_is_called_collapsed_soon_after_it_goes_blind(
     dependences, verdict, failed_at
 ):
-    judge = PretrainedJudge(baseline=3.8, tokens=64)
+    tracker = PretrainedTracker(baseline=3.8, tokens=64)
     for step, dependence in enumerate(dependences):
-        judge.observe(step, 4.2, 3.8, dependence)
-    assert (judge.verdict, judge.failed_at) == (verdict, failed_at)
+        tracker.observe(step, 4.2, 3.8, dependence)
+    assert (tracker.verdict, tracker.failed_at) == (verdict, failed_at)
 
 
 def test_harmful_tuning_is_damage_whoever_watches(folders):

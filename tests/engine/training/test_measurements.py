@@ -128,9 +128,9 @@ def test_one_token_has_no_input_dependence():
     assert math.isnan(trained(0, batch=1, context=1).advance().dependence)
 
 
-def test_the_judge_gets_the_baseline_on_the_steps_own_targets(monkeypatch):
+def test_the_tracker_gets_the_baseline_on_the_steps_own_targets(monkeypatch):
     run, seen, counts = trained(3), [], Counter(TOKENS[:SPLIT].tolist())
-    monkeypatch.setattr(run.judge, "observe", lambda *values: seen.extend(values))
+    monkeypatch.setattr(run.tracker, "observe", lambda *values: seen.extend(values))
     baseline = np.mean([-math.log(counts[t] / SPLIT) for t in run.batches[3][:, 1:].flat])
     record = run.advance()
     assert seen == pytest.approx([3, record.loss, baseline, record.dependence])

@@ -6,18 +6,18 @@ import pytest
 from normlab.engine import build_experiment
 from normlab.engine.base.pool import InPlace
 from normlab.engine.base.threads import for_each, using_threads
-from normlab.engine.model import pieces
+from normlab.engine.model import chunks
 from normlab.engine.training import model_cache, workers
 from normlab.engine.training.checkpoints import Checkpoints
 
 
-def test_two_threads_work_at_once_and_each_piece_is_done_once():
+def test_two_threads_work_at_once_and_each_chunk_is_done_once():
     meeting, done = threading.Barrier(2, timeout=30), []
 
-    def work(piece):
-        if piece < 2:
+    def work(chunk):
+        if chunk < 2:
             meeting.wait()
-        done.append(piece)
+        done.append(chunk)
 
     with using_threads(2):
         for_each(work, range(50))
@@ -27,7 +27,7 @@ def test_two_threads_work_at_once_and_each_piece_is_done_once():
 def test_an_error_in_another_thread_reaches_the_caller():
     meeting, caller = threading.Barrier(2, timeout=30), threading.current_thread()
 
-    def work(piece):
+    def work(chunk):
         meeting.wait()
         if threading.current_thread() is not caller:
             raise MemoryError
@@ -41,7 +41,7 @@ def test_a_product_fills_all_of_its_rows(rows):
     random = np.random.default_rng(rows)
     a, b = random.normal(size=(rows, 600)), random.normal(size=(600, 100))
     with using_threads(3):
-        found = pieces.product(a, b, out=np.full((rows, 100), np.nan))
+        found = chunks.product(a, b, out=np.full((rows, 100), np.nan))
     np.testing.assert_allclose(found, a @ b, atol=1e-10)
 
 

@@ -5,7 +5,7 @@ import pytest
 from normlab.engine import InputError, Verdict, build_experiment
 from normlab.engine.training.model_cache import make_run
 from normlab.engine.training.race import Race
-from normlab.engine.training.verdicts import TransformerJudge
+from normlab.engine.training.verdicts import TransformerTracker
 from normlab.engine.wording.evidence import explain
 from tests.helpers import histories, losses, tiny
 
@@ -31,12 +31,12 @@ def test_overflow_is_a_quiet_result_and_the_other_run_goes_on(wild):
 
 def judged(*stretches):
     """Verdicts for stretches of (steps, loss, input dependence), with a baseline of 3."""
-    judge, verdicts = TransformerJudge(3.0, tokens=256), []
+    tracker, verdicts = TransformerTracker(3.0, tokens=256), []
     for steps, loss, dependence in ((1, 4.0, 0.3), *stretches):
         for _ in range(steps):
-            judge.observe(len(verdicts), loss, 3.0, dependence)
-            verdicts.append(judge.verdict)
-    return [*dict.fromkeys(verdicts)], judge.verdict, judge.failed_at
+            tracker.observe(len(verdicts), loss, 3.0, dependence)
+            verdicts.append(tracker.verdict)
+    return [*dict.fromkeys(verdicts)], tracker.verdict, tracker.failed_at
 
 
 @pytest.mark.parametrize("batch", [1, 2, 4])

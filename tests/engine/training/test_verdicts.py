@@ -9,10 +9,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from normlab.engine.training.textbook import TextbookJudge
+from normlab.engine.training.textbook import TextbookTracker
 from normlab.engine.training.verdicts import (
-    PretrainedJudge,
-    TransformerJudge,
+    PretrainedTracker,
+    TransformerTracker,
     Verdict,
     overall,
     stability_score,
@@ -23,24 +23,24 @@ LEARNED = (START, (49, 1.0, 0.7))
 COLLAPSED = (START, (60, 3.0, 0.0))
 
 
-def judge_of(*stretches, tokens=256, batch_baseline=3.0):
+def tracker_of(*stretches, tokens=256, batch_baseline=3.0):
     """Each stretch is (steps, loss, input dependence)."""
-    judge = TransformerJudge(3.0, tokens)
+    tracker = TransformerTracker(3.0, tokens)
     steps = [(loss, dependence) for count, loss, dependence in stretches for _ in range(count)]
     for step, (loss, dependence) in enumerate(steps):
-        judge.observe(step, loss, batch_baseline, dependence)
-    return judge
+        tracker.observe(step, loss, batch_baseline, dependence)
+    return tracker
 
 
 def ending(*stretches, **options):
-    judge = judge_of(*stretches, **options)
-    return judge.verdict, judge.failed_at
+    tracker = tracker_of(*stretches, **options)
+    return tracker.verdict, tracker.failed_at
 
 
 def test_the_final_loss_is_the_mean_of_the_last_twenty():
-    assert judge_of(START, (1, 2.0, 0.5)).mean_loss == 3
-    assert judge_of(START, (19, 2.0, 0.5)).mean_loss == pytest.approx(2.1)
-    assert judge_of(START, (20, 2.0, 0.5)).mean_loss == 2
+    assert tracker_of(START, (1, 2.0, 0.5)).mean_loss == 3
+    assert tracker_of(START, (19, 2.0, 0.5)).mean_loss == pytest.approx(2.1)
+    assert tracker_of(START, (20, 2.0, 0.5)).mean_loss == 2
 
 
 def test_learning_is_twenty_steps_below_the_baseline_by_five_per_cent():
@@ -119,14 +119,14 @@ def test_a_fall_within_the_margin_is_no_damage():
     assert ending(*barely, (40, 2.96, 0.5), tokens=16) == ("slow", None)
 
 
-@pytest.mark.parametrize("kind", [TransformerJudge, PretrainedJudge])
+@pytest.mark.parametrize("kind", [TransformerTracker, PretrainedTracker])
 @pytest.mark.parametrize(("tokens", "noise"), [(8, 0.45), (64, 0.2), (256, 0.1), (256, 0.4)])
 @pytest.mark.parametrize("level", [2.85, 2.6])
 def test_noise_about_a_small_gain_is_no_damage(kind, tokens, noise, level):
-    judge = kind(3.0, tokens)
+    tracker = kind(3.0, tokens)
     for step, loss in enumerate(np.random.default_rng(0).normal(level, noise, 2000).tolist()):
-        judge.observe(step, loss, 3.0, 0.7)
-        assert judge.verdict != "damaged"
+        tracker.observe(step, loss, 3.0, 0.7)
+        assert tracker.verdict != "damaged"
 
 
 def test_a_huge_loss_is_never_slow_however_short_the_run():
@@ -138,13 +138,13 @@ def test_a_huge_loss_is_never_slow_however_short_the_run():
 
 
 def test_a_pretrained_model_is_damaged_while_its_validation_is_three_per_cent_above_its_first():
-    judge, seen = PretrainedJudge(3.0, 64), []
-    judge.initial_val_loss = 2.0
+    tracker, seen = PretrainedTracker(3.0, 64), []
+    tracker.initial_val_loss = 2.0
     for step, val_loss in enumerate([2.05, 2.07, None, 2.5, 2.05]):
-        judge.observe(step, 1.0, 3.0, 0.7)
+        tracker.observe(step, 1.0, 3.0, 0.7)
         if val_loss:
-            judge.observe_validation(step, val_loss)
-        seen.append((judge.verdict, judge.failed_at))
+            tracker.observe_validation(step, val_loss)
+        seen.append((tracker.verdict, tracker.failed_at))
     assert seen == [("learning", None), *[("damaged", 1)] * 3, ("learning", None)]
 
 
@@ -242,5 +242,5 @@ def test_the_stability_score_and_which_verdicts_are_failures():
     ],
 )
 def test_the_textbook_model_learns_below_its_start_and_diverges_above_15(loss, expected):
-    (judge := TextbookJudge()).observe(7, loss)
-    assert (judge.verdict, judge.failed_at) == expected
+    (tracker := TextbookTracker()).observe(7, loss)
+    assert (tracker.verdict, tracker.failed_at) == expected

@@ -47,4 +47,4 @@ def test_a_new_model_waits_for_play(app, choose_model):
 def test_no_more_steps_are_trained_again_than_the_runs_have(app):
     app.run()
     app.workspace.edit(lambda now: now.with_settings({"steps": 3, "seed": 1}), "Change")
-    assert app.playback.owed == 3
+    assert app.playback.pending_until == 3

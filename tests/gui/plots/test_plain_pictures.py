@@ -15,7 +15,7 @@ from normlab.engine.wording.remarks import experiment_note
 from normlab.gui.figures.evidence import cards
 from normlab.gui.figures.rendering import as_image, export_theme, laid_out, painted_parts
 from normlab.gui.plot_data import PlotData
-from normlab.gui.plots.flow_legs import arrival
+from normlab.gui.plots.flow_segments import arrival
 
 pytestmark = pytest.mark.usefixtures("qapp")
 SLIDE = Export(width=1280, height=720, caption=False)

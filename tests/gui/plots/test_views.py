@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QApplication
 from normlab.engine.experiments.view import METRICS, View
 from normlab.engine.text.stories import write_stories
 from normlab.engine.training.calls import drop_costs, predict
-from normlab.gui.plots.flow_legs import factor, group_size, legs
+from normlab.gui.plots.flow_segments import factor, group_size, segments
 from tests.gui.driver import layout_faults, point_at, words_of
 from tests.helpers import ROOT, histories, losses, tiny
 
@@ -36,7 +36,7 @@ def test_the_flow_view_shows_the_measured_divisors_at_the_cursor(app):
 
 def test_grouped_gates_multiply():
     history = histories(tiny(placement="post", depth=48, steps=1), True)["post"]
-    grouped = legs(history.plan.settings.wirings, history.flow(), group_size(96, width=50))
+    grouped = segments(history.plan.settings.wirings, history.flow(), group_size(96, width=50))
     assert len(grouped) <= 12
     assert math.prod(each.divisor for each in grouped) == pytest.approx(
         history.flow().divisor.prod()

@@ -96,13 +96,13 @@ def test_a_change_while_playing_acts_at_its_step_and_loses_no_step(app):
     app.open(tiny(steps=100_000))
     app.press("Space")
     app.until(lambda: app.data.step > 5)
-    epoch = app.playback.epoch
+    generation = app.playback.generation
     app.press("Up")
     (change,) = app.document.experiment.plans[0].changes
     app.until(lambda: app.data.step > change.step + 3)
     expected = tiny(steps=change.step + 3, change=[{"step": change.step, "lr": 1.5e-3}])
     assert app.losses[0].startswith(losses(expected)[0])
-    assert (app.playback.epoch, ghosts(app)) == (epoch, [])
+    assert (app.playback.generation, ghosts(app)) == (generation, [])
 
 
 def test_a_run_that_a_beat_stopped_goes_on_with_a_change_and_undo_brings_the_beat_back(app):

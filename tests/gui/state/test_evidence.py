@@ -65,7 +65,7 @@ def test_all_three_say_a_sentence_that_holds_only_of_the_right_value(launch, tmp
     assert narration.script(app.lecture).page.text == "Just so.", narration.notes(app.lecture)
 
 
-def test_a_check_that_a_new_epoch_cancels_is_asked_again(app, monkeypatch):
+def test_a_check_that_a_new_generation_cancels_is_asked_again(app, monkeypatch):
     playback, unfinished = app.playback, []
     send = playback.worker.send
 

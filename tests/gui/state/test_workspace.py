@@ -27,7 +27,7 @@ def test_space_on_the_blocks_goes_to_the_race_and_starts_it_from_the_first_step(
     assert app.data.idle_hint == "Press Space to start"
     app.workspace.play()
     assert (app.data.view.show, app.data.status, app.data.idle_hint) == ("train", "Training", "")
-    assert (app.playback.owed, app.playback.hurrying) == (0, False)
+    assert (app.playback.pending_until, app.playback.hurrying) == (0, False)
     app.finish()
     assert app.data.status == ""
 
@@ -110,7 +110,7 @@ def test_a_step_stops_a_run_and_gives_up_what_an_edit_owes(app, monkeypatch):
     monkeypatch.setattr(playback_module, "COST_A_SECOND", 0.1)
     app.type("seed", "2")
     app.step_to(1)
-    assert (app.playback.owed, app.state) == (0, "")
+    assert (app.playback.pending_until, app.state) == (0, "")
     app.playback.set_pace("Slow motion")
     app.press("Space", "S")
     assert not app.playback.playing

@@ -116,10 +116,10 @@ def test_a_rate_set_at_rest_is_steady(lab):
 
 def test_a_rate_set_after_the_end_goes_on_and_its_figure_reruns(lab, tmp_path):
     lab.run()
-    before, epoch = rates(lab).copy(), lab.playback.epoch
+    before, generation = rates(lab).copy(), lab.playback.generation
     lab.press("-")
     lab.finish()
-    assert lab.playback.epoch == epoch  # Nothing was trained again.
+    assert lab.playback.generation == generation  # Nothing was trained again.
     assert np.array_equal(rates(lab)[:40], before)
     assert len(rates(lab)) > 200 and rates(lab)[-1] < before[-1]
 

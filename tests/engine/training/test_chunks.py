@@ -1,4 +1,4 @@
-"""A model too large for one piece, whose pieces end in the middle of its blocks."""
+"""A model too large for one chunk, whose chunks end in the middle of its blocks."""
 
 import tracemalloc
 
@@ -16,7 +16,7 @@ def wide_run(**values):
 
 
 @pytest.mark.parametrize("optimizer", ["adam", "sgd"])
-def test_the_pieces_add_up_to_each_blocks_gradient_and_movement(optimizer):
+def test_the_chunks_add_up_to_each_blocks_gradient_and_movement(optimizer):
     run = wide_run(depth=3, optimizer=optimizer, clip=0.1)
     run.model.loss(run.batches[0])
     run.model.backward()

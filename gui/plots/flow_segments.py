@@ -15,8 +15,8 @@ def sublayer_name(index: int) -> str:
     return f"block {index // 2 + 1}'s {'MLP' if index % 2 else 'attention'}"
 
 
-class Leg(NamedTuple):
-    """A leg is one sublayer, or several that are drawn as one. Gradients are at its input."""
+class Segment(NamedTuple):
+    """A segment is one sublayer, or several that are drawn as one. Gradients are at its input."""
 
     first: int
     wirings: tuple[Wiring, ...]
@@ -35,7 +35,7 @@ class Leg(NamedTuple):
         return f"block {first}" if first == last else f"blocks {first}–{last}"
 
 
-def legs(wirings: tuple[Wiring, ...], flow: Flow | None, size: int) -> list[Leg]:
+def segments(wirings: tuple[Wiring, ...], flow: Flow | None, size: int) -> list[Segment]:
     """Before the first step nothing is measured, and every number is NaN."""
     flow = flow or Flow(*np.full((len(Flow._fields), len(wirings)), np.nan))
     streams, skip_gains = flow.stream_grad.tolist(), flow.skip_gain.tolist()
@@ -47,7 +47,7 @@ def legs(wirings: tuple[Wiring, ...], flow: Flow | None, size: int) -> list[Leg]
             divisors[index] for index, wiring in enumerate(own, first) if "out" in wiring.sockets
         ]
         found.append(
-            Leg(
+            Segment(
                 first,
                 own,
                 streams[first],
@@ -62,7 +62,7 @@ def legs(wirings: tuple[Wiring, ...], flow: Flow | None, size: int) -> list[Leg]
 
 
 def group_size(sublayers: int, width: float) -> int:
-    """Count a leg's sublayers, for a ribbon this many ems wide. It splits no block."""
+    """Count a segment's sublayers, for a ribbon this many ems wide. It splits no block."""
     if width / sublayers >= 2.7:
         return 1
     return 2 * math.ceil(sublayers / 2 / max(1, int(width / 4.2)))

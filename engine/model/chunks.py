@@ -1,4 +1,4 @@
-"""Large arrays, a piece at a time. At the default size every array is a single piece."""
+"""Large arrays, a chunk at a time. At the default size every array is a single chunk."""
 
 import math
 
@@ -13,12 +13,12 @@ _TALL = 768  # rows; each band reads all of b again, which slows a shorter produ
 _LARGE_MATRIX = 2**19  # entries
 
 
-def slices(size: int, piece: int) -> list[slice]:
-    return [slice(start, start + piece) for start in range(0, size, piece)]
+def slices(size: int, chunk: int) -> list[slice]:
+    return [slice(start, start + chunk) for start in range(0, size, chunk)]
 
 
 def cached_rows(rows: int, columns: int) -> int:
-    """How many rows of such an array make a piece."""
+    """How many rows of such an array make a chunk."""
     return min(rows, max(1, CACHED // columns))
 
 
