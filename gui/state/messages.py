@@ -1,7 +1,7 @@
 """What the window and the training thread say to each other. All of it is immutable.
 
-A generation is one unbroken stretch of training. Every restart and rewind begins a new one, and steps
-and answers from an older generation are dropped.
+A generation is one unbroken stretch of training. Every restart and rewind begins a new one, and
+steps and answers from an older generation are dropped.
 """
 
 from collections.abc import Hashable, Mapping

@@ -156,15 +156,14 @@ class Playback(QObject):
     def resume(self, race: RaceResult, experiment: Experiment) -> None:
         """Show an earlier result of this experiment. The models catch up unseen."""
         fresh = self._untrained(experiment)
-        if (
-            fresh.experiment.trial_plans == race.experiment.trial_plans
-        ):  # Its text may have changed.
+        # Its text may have changed.
+        if fresh.experiment.trial_plans == race.experiment.trial_plans:
             fresh = replace(race, experiment=fresh.experiment)
         self._begin_generation(fresh)
         self.changed.emit()
 
     def follow(self, experiment: Experiment, shown: int) -> None:
-        """Take up an edit. Steps that it leaves alone stay, and others up to `shown` are pending."""
+        """Take up an edit. Steps that it changes, up to `shown`, become pending."""
         old = self.race
         was_loaded = not (self.problem or self._reading)
         new = self._untrained(experiment)

@@ -100,9 +100,10 @@ def test_hugging_faces_inverse_sqrt_falls_by_half_a_percent_in_100_steps():
     assert (rates, experiment.remarks) == (pytest.approx([1, 0.995037]), ())
 
 
-def test_another_rope_is_refused():
-    with pytest.raises(InputError, match="rope_parameters can only"):
-        parse_experiment(toml(LLAMA.replace("1e4", "5e5")))
+def test_another_rope_is_noted():
+    assert "rope_parameters can only" in " ".join(
+        parse_experiment(toml(LLAMA.replace("1e4", "5e5"))).remarks
+    )
 
 
 def test_epochs_alone_are_refused():
