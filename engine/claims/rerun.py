@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from normlab.engine.base.errors import InputError
 from normlab.engine.base.pool import Pool, WorkerDied
-from normlab.engine.claims.evidence import Results, check_beat, needs, slides_of, wanted_steps
+from normlab.engine.claims.beat_checks import Results, check_beat, needs, slides_of, wanted_steps
 from normlab.engine.claims.expressions import Finding, Findings
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.lesson import BeatWithClaims

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from normlab.engine.base.errors import InputError
-from normlab.engine.claims.evidence import Results
+from normlab.engine.claims.beat_checks import Results
 from normlab.engine.claims.measures import Measures
 from normlab.engine.claims.writing import call, literal
 from normlab.engine.experiments.experiment import Experiment

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from normlab.engine.claims.evidence import Findings, all_hold, slides_of
+from normlab.engine.claims.beat_checks import Findings, all_hold, slides_of
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.lesson import Beat, BeatWithClaims, Lesson
 from normlab.engine.experiments.view import View

@@ -23,8 +23,8 @@ from normlab.engine.training.history import History
 from normlab.engine.training.model_cache import Watch
 from normlab.engine.training.race import Race, finish, ghost_records
 from normlab.engine.training.reader import SAMPLE_LENGTH, Reader
-from normlab.engine.wording.evidence import judged
 from normlab.engine.wording.remarks import experiment_note, remarks
+from normlab.engine.wording.verdict_sentences import judged
 
 NamedWeights = dict[str, Array]
 _TABLE_COLUMNS = ("name", "seed", "verdict", "failed_at", "final_loss", "val_loss", "model")

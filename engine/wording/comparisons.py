@@ -14,8 +14,8 @@ from normlab.engine.studies.probe import ProbeRow
 from normlab.engine.studies.result import Summary, SweepResult
 from normlab.engine.training.history import History
 from normlab.engine.training.verdicts import Verdict
-from normlab.engine.wording.evidence import format_loss, stated_loss
 from normlab.engine.wording.names import PLAIN_NAMES, plain_name, plain_value, setting_name
+from normlab.engine.wording.verdict_sentences import format_loss, stated_loss
 
 UNREHEARSED = "The rehearsed runs have not been trained this far."
 _LONGEST_LIST, _LONGEST_SENTENCE = 90, 170  # characters

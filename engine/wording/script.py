@@ -10,8 +10,8 @@ from typing import NamedTuple
 from normlab.engine.experiments.lesson import Beat, Lesson
 from normlab.engine.experiments.view import Work
 from normlab.engine.training.history import History, typical
-from normlab.engine.wording.evidence import format_loss, judged
 from normlab.engine.wording.names import plain_name
+from normlab.engine.wording.verdict_sentences import format_loss, judged
 
 ANSWER = "Answer: "
 LITERAL = "\u2060"  # The invisible word joiner makes the mark after it plain text.

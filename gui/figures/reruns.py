@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from normlab.engine.base.pool import Pool
-from normlab.engine.claims.evidence import Findings
+from normlab.engine.claims.beat_checks import Findings
 from normlab.engine.claims.rerun import Rerun, rerun
 from normlab.engine.claims.walk import Place
 from normlab.engine.experiments.experiment import Experiment

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QWidget
 from normlab.engine.experiments.view import VIEWS
 from normlab.engine.wording.script import Script
 from normlab.gui.figures.ballot import Ballot
+from normlab.gui.figures.cards import Evidence
 from normlab.gui.figures.catalogue import FIGURES
-from normlab.gui.figures.evidence import Evidence
 from normlab.gui.figures.figure import Figure
 from normlab.gui.figures.slide_words import MARGIN, SlideWords
 from normlab.gui.look.canvas import Canvas, Painted

@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, QSignalBlocker, Qt
 from PySide6.QtGui import QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QVBoxLayout, QWidget
 
-from normlab.engine.claims.evidence import Results
+from normlab.engine.claims.beat_checks import Results
 from normlab.engine.claims.faults import check_fault
 from normlab.engine.claims.suggestions import true_of
 from normlab.engine.claims.writing import has_condition

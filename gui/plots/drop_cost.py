@@ -5,7 +5,7 @@ from typing import Any
 
 from PySide6.QtCore import QRectF
 
-from normlab.engine.wording.evidence import format_loss
+from normlab.engine.wording.verdict_sentences import format_loss
 from normlab.gui.look.canvas import Canvas
 from normlab.gui.plot_data import ShownRun
 from normlab.gui.plots.run_panels import RunPanels

@@ -13,7 +13,7 @@ from PySide6.QtGui import QColor, QPainter, QPainterPath
 from normlab.engine.base.values import format_number
 from normlab.engine.model.buffers import Array
 from normlab.engine.training import textbook
-from normlab.engine.wording.evidence import format_loss, stated_loss
+from normlab.engine.wording.verdict_sentences import format_loss, stated_loss
 from normlab.gui.look.canvas import BOLD, LINE, Canvas, Type, text_width
 from normlab.gui.look.theme import NORM_COLOUR, Style
 from normlab.gui.plot_data import ShownRun

@@ -13,14 +13,14 @@ from normlab.engine.model.buffers import Array
 from normlab.engine.training import textbook
 from normlab.engine.training.history import History
 from normlab.engine.training.verdicts import MEAN_STEPS, Verdict
-from normlab.engine.wording.evidence import (
+from normlab.engine.wording.labels import ghost_label
+from normlab.engine.wording.verdict_sentences import (
     format_loss,
     frequencies,
     judged,
     never_learned,
     stated_loss,
 )
-from normlab.engine.wording.labels import ghost_label
 from normlab.gui.look.canvas import BOLD, LINE, Canvas, text_width
 from normlab.gui.look.theme import Style
 from normlab.gui.plot_data import Look, ShownRun

@@ -8,7 +8,7 @@ from typing import Any
 from PySide6.QtCore import QRectF
 
 from normlab.engine.training.questions import question_of
-from normlab.engine.wording.evidence import format_loss, stated_loss
+from normlab.engine.wording.verdict_sentences import format_loss, stated_loss
 from normlab.gui.look.canvas import BOLD, LINE, Canvas, printable, text_width, wrapped
 from normlab.gui.look.theme import Style
 from normlab.gui.plot_data import ShownRun

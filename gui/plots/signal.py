@@ -10,7 +10,7 @@ from PySide6.QtCore import QRectF
 from normlab.engine.model.placements import has_final_norm
 from normlab.engine.training import textbook
 from normlab.engine.training.record import Flow
-from normlab.engine.wording.evidence import format_loss, stated_loss
+from normlab.engine.wording.verdict_sentences import format_loss, stated_loss
 from normlab.gui.look.canvas import BOLD, LINE, Canvas, Type, text_width
 from normlab.gui.look.theme import Style
 from normlab.gui.plot_data import ShownRun

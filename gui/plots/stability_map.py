@@ -11,8 +11,8 @@ from normlab.engine.model.buffers import Array
 from normlab.engine.studies.layout import LR, RUN
 from normlab.engine.studies.result import VERDICTS
 from normlab.engine.training.verdicts import Verdict
-from normlab.engine.wording.evidence import format_loss
 from normlab.engine.wording.names import setting_name
+from normlab.engine.wording.verdict_sentences import format_loss
 from normlab.gui.look.canvas import Canvas, text_width
 from normlab.gui.look.theme import Style, ink_on
 from normlab.gui.plots.axes_chart import AxesChart, EndLabel

@@ -15,8 +15,8 @@ from normlab.engine.settings.table import SETTINGS
 from normlab.engine.studies.layout import DEPTH, LR, RUN, SEED, Index, Layout
 from normlab.engine.studies.result import Edge, SweepResult
 from normlab.engine.training.verdicts import Verdict, count_failed
-from normlab.engine.wording.evidence import format_loss
 from normlab.engine.wording.names import plain_phrase, plain_value, setting_name
+from normlab.engine.wording.verdict_sentences import format_loss
 from normlab.gui.look.theme import Style
 from normlab.gui.plot_data import PlotData, tags
 from normlab.gui.plots.axis import Axis

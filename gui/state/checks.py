@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 from PySide6.QtCore import QObject, Signal
 
-from normlab.engine.claims.evidence import Findings, Results, check_beat, needs_race
+from normlab.engine.claims.beat_checks import Findings, Results, check_beat, needs_race
 from normlab.engine.experiments.lesson import Beat, Claim
 from normlab.engine.training.race import finish
 from normlab.gui.state.messages import CheckClaims, Checked

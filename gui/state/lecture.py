@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from normlab.engine.claims.evidence import Findings, needs
+from normlab.engine.claims.beat_checks import Findings, needs
 from normlab.engine.claims.walk import Place
 from normlab.engine.experiments.lesson import Beat, BeatWithClaims
 from normlab.engine.experiments.view import View, Work

@@ -7,7 +7,7 @@ steps and answers from an older generation are dropped.
 from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
-from normlab.engine.claims.evidence import Findings, Results
+from normlab.engine.claims.beat_checks import Findings, Results
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.lesson import Beat, Claim
 from normlab.engine.experiments.plan import Ghost

@@ -1,6 +1,6 @@
 """What is said of the beat on show: on the slide, under it, and in the lecturer's notes."""
 
-from normlab.engine.claims.evidence import all_hold
+from normlab.engine.claims.beat_checks import all_hold
 from normlab.engine.wording.script import Page, Script, as_plain_prose, asking
 from normlab.gui.state.lecture import Lecture
 from normlab.gui.state.what_if import what_if_script

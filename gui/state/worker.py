@@ -14,7 +14,7 @@ from PySide6.QtCore import Signal
 
 from normlab.engine.base.blas import one_blas_thread
 from normlab.engine.base.pool import Pool
-from normlab.engine.claims.evidence import check_beat, wanted_steps
+from normlab.engine.claims.beat_checks import check_beat, wanted_steps
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.plan import Ghost, steps_in_common
 from normlab.engine.training.costs import check_memory, largest_ghost, run_bytes

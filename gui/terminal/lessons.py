@@ -8,7 +8,7 @@ from pathlib import Path
 from normlab.engine.base.errors import InputError, located
 from normlab.engine.base.files import check_replaceable, make_folder
 from normlab.engine.base.pool import InPlace, Pool
-from normlab.engine.claims.evidence import lesson_faults
+from normlab.engine.claims.beat_checks import lesson_faults
 from normlab.engine.claims.expressions import Finding
 from normlab.engine.claims.rerun import REQUIRED_SHARE, check_lesson, claimed_slides
 from normlab.engine.experiments.experiment import Experiment

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from normlab.engine.base.errors import InputError
 from normlab.engine.base.pool import Pool
-from normlab.engine.claims.evidence import lesson_faults
+from normlab.engine.claims.beat_checks import lesson_faults
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.released import releases_used
 from normlab.engine.experiments.view import MEASURED_VIEWS, VIEWS, Export, View, Work
@@ -35,8 +35,8 @@ from normlab.engine.training.calls import Prediction, check_prompt, predictions
 from normlab.engine.training.questions import answer, question_of
 from normlab.engine.training.race import Race, finish
 from normlab.engine.wording import labels
-from normlab.engine.wording.evidence import explain, judged
 from normlab.engine.wording.remarks import experiment_note, remarks
+from normlab.engine.wording.verdict_sentences import explain, judged
 from normlab.gui.desktop.system import start_qt
 from normlab.gui.plot_data import PlotData, ProbeResult, RaceResult
 from normlab.gui.terminal.download import fetch

@@ -5,7 +5,7 @@ from functools import partial
 
 from normlab.engine.base.errors import InputError
 from normlab.engine.base.files import MEGABYTE
-from normlab.engine.claims.evidence import lesson_faults
+from normlab.engine.claims.beat_checks import lesson_faults
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.view import Work
 from normlab.engine.pretrained.download import megabytes

@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QWidget
 
 from normlab.engine.experiments.view import Work
 from normlab.engine.wording.script import Script
-from normlab.gui.figures.evidence import Evidence
+from normlab.gui.figures.cards import Evidence
 from normlab.gui.look.theme import Theme
 from normlab.gui.panels.paragraph import Paragraph
 from normlab.gui.panels.sweep_table import SweepTable

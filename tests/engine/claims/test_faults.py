@@ -1,7 +1,7 @@
 import pytest
 
 from normlab.engine import build_experiment, load_experiment, save_experiment
-from normlab.engine.claims.evidence import lesson_faults
+from normlab.engine.claims.beat_checks import lesson_faults
 from normlab.engine.formats.sources import built_in_lessons, lesson_id
 from tests.helpers import tiny
 

@@ -1,6 +1,6 @@
 import pytest
 
-from normlab.engine.claims.evidence import Results
+from normlab.engine.claims.beat_checks import Results
 from normlab.engine.claims.expressions import evaluate
 from normlab.engine.claims.faults import check_fault
 from normlab.engine.claims.measures import Measures

@@ -30,7 +30,7 @@ from normlab.engine.training import costs, model_cache
 from normlab.engine.training.model_cache import make_run
 from normlab.engine.training.race import Race, finish
 from normlab.engine.training.verdicts import PretrainedTracker
-from normlab.engine.wording.evidence import explain
+from normlab.engine.wording.verdict_sentences import explain
 from tests.checkpoints import tensors_of, write_checkpoint
 from tests.reference.pretrained import FILE, PROMPT, STEPS, kept
 

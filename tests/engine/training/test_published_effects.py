@@ -5,7 +5,7 @@ from statistics import fmean
 import pytest
 
 from normlab.engine import Verdict, build_experiment, probe, sweep
-from normlab.engine.wording.evidence import explain
+from normlab.engine.wording.verdict_sentences import explain
 from tests.helpers import histories
 
 SEEDS = [0, 1]

@@ -6,7 +6,7 @@ from normlab.engine import InputError, Verdict, build_experiment
 from normlab.engine.training.model_cache import make_run
 from normlab.engine.training.race import Race
 from normlab.engine.training.verdicts import TransformerTracker
-from normlab.engine.wording.evidence import explain
+from normlab.engine.wording.verdict_sentences import explain
 from tests.helpers import histories, losses, tiny
 
 

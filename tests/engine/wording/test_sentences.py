@@ -12,9 +12,9 @@ from normlab.engine.text.corpus import load_corpus
 from normlab.engine.text.stories import write_stories
 from normlab.engine.training.verdicts import MEAN_STEPS
 from normlab.engine.wording import labels
-from normlab.engine.wording.evidence import explain, format_loss
 from normlab.engine.wording.remarks import remarks
 from normlab.engine.wording.script import pages
+from normlab.engine.wording.verdict_sentences import explain, format_loss
 from tests.helpers import histories, tiny
 
 

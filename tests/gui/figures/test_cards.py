@@ -3,7 +3,7 @@
 import pytest
 
 from normlab.engine import StepRecord, Verdict
-from normlab.gui.figures.evidence import cards
+from normlab.gui.figures.cards import cards
 from normlab.gui.look.theme import VERDICT_SIGNS, Theme
 from normlab.gui.plot_data import PlotData
 from tests.helpers import tiny

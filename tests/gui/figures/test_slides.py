@@ -3,7 +3,7 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QColor
 from PySide6.QtTest import QTest
 
-from normlab.engine.claims.evidence import needs
+from normlab.engine.claims.beat_checks import needs
 from normlab.engine.experiments.lesson import Beat, Lesson
 from normlab.engine.experiments.view import Work
 from normlab.engine.model.architectures import ARCHITECTURES

@@ -12,7 +12,7 @@ from normlab.engine.experiments.view import Export
 from normlab.engine.wording.labels import contrast
 from normlab.engine.wording.plain_numbers import decimal, percentage
 from normlab.engine.wording.remarks import experiment_note
-from normlab.gui.figures.evidence import cards
+from normlab.gui.figures.cards import cards
 from normlab.gui.figures.rendering import as_image, export_theme, laid_out, painted_parts
 from normlab.gui.plot_data import PlotData
 from normlab.gui.plots.flow_segments import arrival

@@ -12,8 +12,8 @@ from normlab.engine.experiments.view import Export
 from normlab.engine.training import costs
 from normlab.engine.training.questions import Answer, question_of, suggested_prompts
 from normlab.engine.wording import labels
-from normlab.engine.wording.evidence import explain
 from normlab.engine.wording.remarks import remarks
+from normlab.engine.wording.verdict_sentences import explain
 from normlab.gui.figures.rendering import laid_out
 from normlab.gui.plot_data import PlotData, tags
 from normlab.gui.plots.likeliest import ranked, token_name

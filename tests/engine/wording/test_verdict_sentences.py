@@ -9,7 +9,7 @@ from normlab.engine import StepRecord, Verdict
 from normlab.engine.experiments.view import METRICS
 from normlab.engine.training.history import History
 from normlab.engine.training.record import Inside
-from normlab.engine.wording.evidence import explain, format_loss, is_memorising, judged
+from normlab.engine.wording.verdict_sentences import explain, format_loss, is_memorising, judged
 from tests.helpers import made_up_history, tiny
 
 

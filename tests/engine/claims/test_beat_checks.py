@@ -8,7 +8,7 @@ import pytest
 from normlab import engine
 from normlab.engine.base.errors import InputError
 from normlab.engine.base.pool import InPlace, WorkerDied
-from normlab.engine.claims.evidence import Results, check_beat, needs, needs_race, wanted_steps
+from normlab.engine.claims.beat_checks import Results, check_beat, needs, needs_race, wanted_steps
 from normlab.engine.claims.rerun import check_lesson, rerun
 from normlab.engine.experiments.lesson import Beat, Claim
 from normlab.engine.experiments.view import View, Work

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QWidget
 
 from normlab.engine.experiments.view import Work
 from normlab.engine.studies.layout import LR, RUN
-from normlab.engine.wording.evidence import explain, is_memorising, judged
 from normlab.engine.wording.remarks import run_experiment_note
+from normlab.engine.wording.verdict_sentences import explain, is_memorising, judged
 from normlab.gui.look.canvas import (
     BOLD,
     LINE,
