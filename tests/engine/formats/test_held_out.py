@@ -18,7 +18,7 @@ from normlab.engine.formats.experiment_file import (
 from normlab.engine.formats.sweep_results import read_sweep
 from tests.helpers import ROOT, read_csv, tiny
 
-STORED = Path(ROOT, "tests", "fixtures", "own-text")
+STORED = Path(ROOT, "tests", "fixtures", "release-3", "own-text")
 TEXT = STORED / "mill.txt"
 
 

@@ -11,7 +11,7 @@ from tests.helpers import FIXTURES
 
 
 def read_with(folder, **changed):
-    summary = json.loads((FIXTURES / "format-2" / "sweep" / "summary.json").read_bytes())
+    summary = json.loads((FIXTURES / "release-2" / "sweep" / "summary.json").read_bytes())
     summary["cells"][0] |= changed
     (folder / "summary.json").write_text(json.dumps(summary))
     return read_sweep(folder)
@@ -29,6 +29,6 @@ def test_a_cell_between_the_grids_rates_is_an_edge_cell(tmp_path):
 
 def test_a_sweep_from_a_release_with_four_verdicts_keeps_them():
     """Release 981e4ba wrote the file. Never regenerate it."""
-    result = read_sweep(FIXTURES / "four-verdicts")
+    result = read_sweep(FIXTURES / "release-3" / "four-verdicts")
     coded = [VERDICTS[code] for code in result.verdicts.ravel()]
     assert coded == ["slow", "learning", "collapsed", "diverged"]

@@ -18,8 +18,9 @@ from normlab.gui.figures.figure import Figure
 from normlab.gui.state.preferences import settings_path
 from tests.helpers import FIXTURES, TINY_TOML, losses, tiny
 
-FORMAT_1 = FIXTURES / "format-1"
-FORMAT_2 = FIXTURES / "format-2"
+RELEASE_1 = FIXTURES / "release-1"
+RELEASE_2 = FIXTURES / "release-2"
+RELEASE_3 = FIXTURES / "release-3"
 
 
 def test_a_figure_reruns_to_identical_losses_with_its_changes_and_ghosts(app, tmp_path):
@@ -71,7 +72,7 @@ def test_a_figure_names_a_users_text_but_holds_neither_it_nor_its_path(app, tmp_
 def test_refused_files_leave_the_work_untouched(app, tmp_path):
     app.run()
     QImage(8, 8, QImage.Format.Format_Mono).save(str(tmp_path / "photo.png"))
-    (tmp_path / "cut.png").write_bytes((FORMAT_1 / "figure.png").read_bytes()[:100])
+    (tmp_path / "cut.png").write_bytes((RELEASE_1 / "figure.png").read_bytes()[:100])
     (tmp_path / "paper.pdf").write_bytes(b"%PDF-1.4")
     (tmp_path / "huge.toml").write_text("depth = 128\nwidth = 1024")
     (tmp_path / "other.json").write_text("{}")
@@ -122,9 +123,9 @@ def test_damaged_settings_never_block_a_launch(launch, damage):
     assert launch().workspace.in_lab
 
 
-def test_format_1_settings_and_results_open(launch):
+def test_release_1_settings_and_results_open(launch):
     settings_path().parent.mkdir()
-    shutil.copy(FORMAT_1 / "settings.json", settings_path())
+    shutil.copy(RELEASE_1 / "settings.json", settings_path())
     for _ in range(2):  # as migrated, and as then saved
         app = launch()
         kept = app.window.preferences
@@ -134,9 +135,9 @@ def test_format_1_settings_and_results_open(launch):
             ("week 3.toml",),
             {"depth": 3},
         )
-    app.drop(FORMAT_1 / "sweep")
+    app.drop(RELEASE_1 / "sweep")
     assert (app.state, app.data.sweep.complete, len(app.data.sweep.cells)) == ("", True, 16)
-    app.drop(FORMAT_1 / "figure.png")
+    app.drop(RELEASE_1 / "figure.png")
     app.until(lambda: app.data.step == 30)
 
 
@@ -160,8 +161,8 @@ def test_a_fault_in_an_event_handler_is_no_crash(app, qtbot, monkeypatch):
     assert faults[0][0] is IndexError
 
 
-def test_format_2_settings_draft_and_results_open(launch):
-    shutil.copytree(FORMAT_2 / "config", settings_path().parent)
+def test_release_2_settings_draft_and_results_open(launch):
+    shutil.copytree(RELEASE_2 / "config", settings_path().parent)
     for _ in range(2):  # as stored, and as then saved
         app = launch()
         kept, experiment = app.window.preferences, app.document.experiment
@@ -169,31 +170,31 @@ def test_format_2_settings_draft_and_results_open(launch):
         assert (kept.export.width, kept.recent) == (960, ("week 4.toml",))
         assert (experiment.title, experiment.shared) == ("One kick", {"lr": 2e-3, "depth": 3})
         assert (app.document.modified, app.opener.drafts.recoverable()) == (True, [])
-    app.drop(FORMAT_2 / "sweep")
+    app.drop(RELEASE_2 / "sweep")
     assert (app.state, app.data.sweep.complete, len(app.data.sweep.cells)) == ("", True, 16)
-    app.drop(FORMAT_2 / "figure.png")
+    app.drop(RELEASE_2 / "figure.png")
     app.until(lambda: app.data.step == 30)
 
 
-def leave_format_1_settings(**values):
-    stored = json.loads((FORMAT_1 / "settings-on-a-lesson.json").read_text())
+def leave_release_1_settings(**values):
+    stored = json.loads((RELEASE_1 / "settings-on-a-lesson.json").read_text())
     settings_path().parent.mkdir()
     settings_path().write_text(json.dumps(stored | values))
     return stored
 
 
-def test_an_untouched_lesson_of_format_1_comes_back_as_todays(launch):
-    leave_format_1_settings()
+def test_an_untouched_lesson_of_release_1_comes_back_as_todays(launch):
+    leave_release_1_settings()
     app = launch()
     assert (app.document.modified, app.opener.drafts.recoverable()) == (False, [])
     assert app.document.path in built_in_lessons()
     assert app.document.experiment == load_experiment(app.document.path)
 
 
-def test_an_edited_lesson_of_format_1_keeps_its_edit_though_it_has_been_renumbered(launch):
+def test_an_edited_lesson_of_release_1_keeps_its_edit_though_it_has_been_renumbered(launch):
     lesson = built_in_lessons()[1]
-    text = json.loads((FORMAT_1 / "settings-on-a-lesson.json").read_text())["experiment"]
-    leave_format_1_settings(experiment=f"depth = 3\n{text}", lesson=f"99-{lesson_id(lesson)}.toml")
+    text = json.loads((RELEASE_1 / "settings-on-a-lesson.json").read_text())["experiment"]
+    leave_release_1_settings(experiment=f"depth = 3\n{text}", lesson=f"99-{lesson_id(lesson)}.toml")
     document = launch().document
     assert (document.path, document.experiment.shared["depth"]) == (lesson, 3)
 
@@ -216,9 +217,9 @@ SWEEPING = (
     ],
     ids=range(5),
 )
-def test_ones_own_file_after_format_1(launch, tmp_path, left, age, modified, conflict):
+def test_ones_own_file_after_release_1(launch, tmp_path, left, age, modified, conflict):
     (path := tmp_path / "mine.toml").write_text(TINY_TOML)
-    leave_format_1_settings(experiment=TINY_TOML + left, lesson="", path=str(path))
+    leave_release_1_settings(experiment=TINY_TOML + left, lesson="", path=str(path))
     os.utime(path, (written := settings_path().stat().st_mtime - age, written))
     app = launch()
     assert (app.document.path, app.document.modified) == (path, modified)
@@ -251,17 +252,30 @@ def test_dropped_json_lines_become_the_text(app, tmp_path, name):
     assert settings.text == str(path) and "{" not in load_corpus(settings).alphabet
 
 
-def leave_an_edited_lesson_of_format_1():
-    text = json.loads((FORMAT_1 / "settings-on-a-lesson.json").read_text())["experiment"]
-    leave_format_1_settings(experiment=f"depth = 3\n{text}")
+def leave_an_edited_lesson_of_release_1():
+    text = json.loads((RELEASE_1 / "settings-on-a-lesson.json").read_text())["experiment"]
+    leave_release_1_settings(experiment=f"depth = 3\n{text}")
 
 
-def leave_an_edited_lesson_of_format_2():
-    shutil.copytree(FORMAT_2 / "config", settings_path().parent)
+def leave_an_edited_lesson_of_release_2():
+    shutil.copytree(RELEASE_2 / "config", settings_path().parent)
+
+
+def test_release_3_settings_and_draft_open_and_put_back_gives_todays_lesson(launch):
+    shutil.copytree(RELEASE_3 / "config", settings_path().parent)
+    app = launch()
+    kept, today = app.window.preferences, load_experiment("lost-input")
+    assert (kept.scheme, kept.recent) == ("dark", ("week 5.toml",))
+    assert (app.document.experiment.shared["depth"], app.document.modified) == (3, True)
+    assert len(app.document.experiment.lesson.beats) == 11
+    app.window.refresh()
+    app.click(app.sidebar.reset)
+    assert (app.document.experiment, app.lecture.on_script) == (today, True)
+    assert (app.document.modified, app.message) == (False, "")
 
 
 @pytest.mark.parametrize(
-    "leave", [leave_an_edited_lesson_of_format_1, leave_an_edited_lesson_of_format_2]
+    "leave", [leave_an_edited_lesson_of_release_1, leave_an_edited_lesson_of_release_2]
 )
 def test_put_back_gives_todays_lesson_whole_and_loses_nothing(launch, leave):
     leave()
