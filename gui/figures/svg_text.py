@@ -60,7 +60,8 @@ class _ListeningDevice(QPaintDevice):
 def with_directions(svg: str, generator: QSvgGenerator, paint: Callable[[QPainter], None]) -> str:
     """Qt places each piece of a line rightly, but a reader takes every piece for left-to-right.
 
-    A piece such as "), " does not tell its direction, so `paint` is run again to hear it.
+    A piece with no letters, such as ")", does not tell its direction, and a wrong guess mirrors it.
+    Qt tells only a paint engine, so `paint` is run again on one that takes notes.
     """
     if not _MAY_RUN_LEFTWARDS.search(svg):
         return svg

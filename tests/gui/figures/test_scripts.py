@@ -70,6 +70,14 @@ def test_a_half_space_reaches_the_svg(prose, qapp):
     assert HALF_SPACED in "".join(each.text for each in svg_texts(Line(HALF_SPACED, prose=prose)))
 
 
+@pytest.mark.parametrize("prose", [False, True])
+def test_pieces_with_no_letters_each_keep_their_own_direction(prose, qapp):
+    """Both stand on one line, so neither their own text nor the line's can tell them apart."""
+    pieces = [each.text for each in svg_texts(Line("Loss: شبكة (2), x", prose=prose))]
+    assert "\u200f)\u200f" in pieces
+    assert ", " in pieces
+
+
 @pytest.mark.skipif(not shutil.which("rsvg-convert"), reason="librsvg is not installed")
 @pytest.mark.parametrize("prose", [False, True])
 @pytest.mark.parametrize(
