@@ -2,8 +2,8 @@
 
 import os
 
-from normlab.gui.notebook import Figure, figure
+from normlab.gui.notebook import NotebookFigure, figure
 
-__all__ = ["Figure", "figure"]
+__all__ = ["NotebookFigure", "figure"]
 
 os.environ["PYQTGRAPH_QT_LIB"] = "PySide6"  # pyqtgraph would prefer PyQt6 if it were installed

@@ -26,7 +26,7 @@ _VIEW_KEYS = {key: kind for key, kind in VIEW.items() if key != "show"}
 _EXPORT_KEYS = {key: kind for key, kind in EXPORT.items() if key not in ("figure", *VIEW)}
 
 
-class Figure:
+class NotebookFigure:
     """Jupyter shows it as a picture."""
 
     def __init__(self, name: str, data: PlotData, export: Export) -> None:
@@ -56,7 +56,7 @@ class Figure:
         return f"<Figure {self._name!r}, {self._export.width} × {self._export.height}>"
 
 
-def figure(result: Source, view: str | None = None, **keys: Any) -> Figure:
+def figure(result: Source, view: str | None = None, **keys: Any) -> NotebookFigure:
     """A view of a result, to show in a notebook or to save. It needs no display.
 
     `result` comes from `engine.run`, or for "sweep" and "map" from `engine.sweep`. For "blocks",
@@ -86,7 +86,7 @@ def figure(result: Source, view: str | None = None, **keys: Any) -> Figure:
     if export.figure not in ("", name):
         export = replace(export, title=None)
     export = replace(export, cursor=looking.cursor is not None, **_parsed(keys, _EXPORT_KEYS))
-    return Figure(name, _plot_data(result, experiment, looking), export)
+    return NotebookFigure(name, _plot_data(result, experiment, looking), export)
 
 
 def _usual_view(result: Source, own: View) -> str:

@@ -167,7 +167,7 @@ def run_label(experiment: Experiment, index: int, ignore: Iterable[str] = ()) ->
     return f"{name} · {extra}" if extra else name
 
 
-def plain_label(experiment: Experiment, index: int, ignore: Iterable[str] = ()) -> str:
+def plain_run_label(experiment: Experiment, index: int, ignore: Iterable[str] = ()) -> str:
     """Label a run as a class reads it."""
     extra = distinction(
         experiment, index, [*ignore, *names.named_keys(experiment.plans[index])], plain=True

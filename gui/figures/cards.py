@@ -68,7 +68,7 @@ def cards(data: PlotData, theme: Theme) -> list[Card]:
     return found
 
 
-class Evidence(Painted):
+class RunCards(Painted):
     """Where whole cards would crowd the plot it shows their headings, and the rest as a tip."""
 
     def __init__(self, data: PlotData, theme: Theme, parent: QWidget | None = None) -> None:

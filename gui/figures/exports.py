@@ -1,9 +1,9 @@
 """Writing figures, clips, lectures and whole folders.
 
 Painting must happen on the GUI thread and the rest should not, so an export is a generator. It
-yields a Progress now and then, and an Elsewhere for work that any thread can do, whose result it is
-sent back. Closing it cancels it, and leaves no half-written file. It returns the texts that it
-painted, so that its caller can warn of those that no font covers.
+yields an ExportProgress now and then, and an Elsewhere for work that any thread can do, whose
+result it is sent back. Closing it cancels it, and leaves no half-written file. It returns the texts
+that it painted, so that its caller can warn of those that no font covers.
 """
 
 import math
@@ -53,7 +53,7 @@ _ASKING_VIEWS = {"tokens", "sublayer", "drop"}  # they draw the models' answers
 _SLIDE = Export(width=1280, height=720)
 
 
-class Progress(NamedTuple):
+class ExportProgress(NamedTuple):
     done: int
     total: int
 
@@ -70,7 +70,7 @@ class Elsewhere(NamedTuple):
         return cls(task())
 
 
-Exporting = Generator[Progress | Elsewhere, Any, list[str]]
+Exporting = Generator[ExportProgress | Elsewhere, Any, list[str]]
 
 
 def run_here(export: Exporting, tell: Callable[[int], None] = lambda done: None) -> list[str]:
@@ -139,7 +139,7 @@ def write_figure(name: str, data: PlotData, export: Export, path: Path, pool: Po
                 image = as_image(figure)
                 texts += painted_texts(figure)
             frames.append((yield Elsewhere.call(gif_frame, image)))
-            yield Progress(min(len(frames), _FRAMES), _FRAMES + 1)
+            yield ExportProgress(min(len(frames), _FRAMES), _FRAMES + 1)
         content = yield Elsewhere.call(gif_bytes, frames)
     else:
         with laid_out(name, data, export) as figure:
@@ -161,7 +161,7 @@ def write_lecture(
     texts = []
     with pdf_pages(buffer := QBuffer(), _SLIDE, "NormLab") as add_page:
         for number, experiment in enumerate(lessons, start=1):
-            yield Progress(number - 1, len(lessons))
+            yield ExportProgress(number - 1, len(lessons))
             with located(experiment.title or f"lesson {number}"):
                 shown = yield Elsewhere(rerun_lesson(experiment, pool, store))
             for data, script in shown:
@@ -174,7 +174,7 @@ def write_lecture(
                 add_page(page)
                 texts += painted_texts(page)
                 shiboken6.delete(page)
-                yield Progress(number - 1, len(lessons))
+                yield ExportProgress(number - 1, len(lessons))
     yield Elsewhere.call(write_atomically, path, bytes(buffer.data().data()))
     return texts
 
@@ -210,7 +210,7 @@ def write_everything(
             figures["edge"] = "sweep", data.looking(plot="edge")
     texts = []
     for done, (stem, (name, shown)) in enumerate(figures.items()):
-        yield Progress(done, len(figures))
+        yield ExportProgress(done, len(figures))
         texts += yield from write_figure(
             name, shown, replace(export, title=None), folder / f"{stem}.{form}", pool
         )

@@ -90,7 +90,7 @@ class Figure(Painted):
 
     def label_runs(self, experiment: Experiment) -> list[str]:
         runs = range(len(experiment.plans))
-        return [labels.plain_label(experiment, run, self.varied) for run in runs]
+        return [labels.plain_run_label(experiment, run, self.varied) for run in runs]
 
     def named(self) -> Experiment:
         """Return the experiment whose runs have the names that the charts show."""

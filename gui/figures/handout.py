@@ -5,7 +5,7 @@ import math
 from PySide6.QtCore import QRectF
 
 from normlab.gui.figures.slide import Slide
-from normlab.gui.figures.slide_words import MARGIN
+from normlab.gui.figures.slide_words import SLIDE_MARGIN
 from normlab.gui.look.canvas import Canvas, Painted, Type
 from normlab.gui.look.prose import Prose
 
@@ -18,7 +18,7 @@ class HandoutPage(Painted):
 
     def __init__(self, slide: Slide) -> None:
         super().__init__(slide.theme)
-        self._margin, self._top = self.theme.px(MARGIN), slide.height()
+        self._margin, self._top = self.theme.px(SLIDE_MARGIN), slide.height()
         width = slide.width()
         self._prose = Prose(slide.script.paragraph, self.theme, width - 2 * self._margin, _TYPE)
         needed = self._top + self._prose.height + 2 * self._margin

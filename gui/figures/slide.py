@@ -10,10 +10,10 @@ from PySide6.QtWidgets import QWidget
 from normlab.engine.experiments.view import VIEWS
 from normlab.engine.wording.script import Script
 from normlab.gui.figures.ballot import Ballot
-from normlab.gui.figures.cards import Evidence
+from normlab.gui.figures.cards import RunCards
 from normlab.gui.figures.catalogue import FIGURES
 from normlab.gui.figures.figure import Figure
-from normlab.gui.figures.slide_words import MARGIN, SlideWords
+from normlab.gui.figures.slide_words import SLIDE_MARGIN, SlideWords
 from normlab.gui.look.canvas import Canvas, Painted
 from normlab.gui.look.theme import Theme
 from normlab.gui.plot_data import PlotData
@@ -30,7 +30,7 @@ class Slide(Painted):
         self._laid_out: object = None
         self.ballot = Ballot(data, theme, self)
         self.ballot.hide()
-        self.evidence = Evidence(data, theme, self)
+        self.evidence = RunCards(data, theme, self)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
 
     @property
@@ -52,7 +52,7 @@ class Slide(Painted):
 
     def frame(self, script: Script) -> Iterator[None]:
         """Bring everything up to date, yielding before each chart."""
-        figure, margin = self.figure, self.theme.px(MARGIN)
+        figure, margin = self.figure, self.theme.px(SLIDE_MARGIN)
         width, self.script = self.width() - 2 * margin, script
         pictured = script.pictured
         voting = pictured and script.asking and self._data.nothing_to_draw

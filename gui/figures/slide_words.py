@@ -10,7 +10,7 @@ from normlab.gui.look.canvas import PLAIN_TYPE, Canvas, Type
 from normlab.gui.look.prose import Prose
 from normlab.gui.look.theme import Style, Theme
 
-MARGIN = 0.8  # in ems
+SLIDE_MARGIN = 0.8  # in ems
 _PICTURE_TOP = 8.6  # in ems. It is kept, so that the picture stays put when a sentence arrives.
 _ANSWER_COLOUR, _WARNING_COLOUR = "#17633A", "#FFE2A8"
 
@@ -39,7 +39,7 @@ class SlideWords:
     def __init__(self, script: Script, theme: Theme, size: QSize, pills: bool) -> None:
         """With `pills`, the choices stand among the words."""
         self._script, self._theme, self._em = script, theme, theme.font_px
-        self._left, self._height = theme.px(MARGIN), size.height()
+        self._left, self._height = theme.px(SLIDE_MARGIN), size.height()
         self._width = size.width() - 2 * self._left
         self._prose: list[tuple[Prose, float, float, QColor]] = []
         self._plates: list[tuple[QRectF, QColor, Style | None]] = []

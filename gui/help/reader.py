@@ -23,7 +23,7 @@ from normlab.gui.look.guarded import Guarded
 from normlab.gui.look.theme import Theme
 
 
-class Reader(Guarded, QDialog):
+class HelpWindow(Guarded, QDialog):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.page = ""
@@ -99,7 +99,7 @@ class Reader(Guarded, QDialog):
 
 def show_help(window: QWidget, page: str, anchor: str = "") -> None:
     """A window has one reader, which is built on first use."""
-    reader = window.findChild(Reader) or Reader(window)
+    reader = window.findChild(HelpWindow) or HelpWindow(window)
     reader.setWindowState(reader.windowState() & ~Qt.WindowState.WindowMinimized)
     reader.show()
     reader.go_to(page, anchor)

@@ -31,6 +31,7 @@ from normlab.engine.training.verdicts import Verdict
 from normlab.gui.look.guarded import Guarded
 from normlab.gui.look.theme import Style, Theme, font_of
 
+Point = tuple[float, float]  # in pixels
 Anchor = tuple[float, float]  # (0, 0) is a text's top left, and (1, 1) its bottom right
 LINE = 1.2  # in ems
 _UNPRINTABLE = re.compile(r"[\0-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
@@ -249,11 +250,11 @@ class Canvas:
     def _pen(self, style: Style) -> QPen:
         return _pen(self.em, style.colour.rgba(), style.dashes, style.weight)
 
-    def line(self, style: Style, *points: tuple[float, float]) -> None:
+    def line(self, style: Style, *points: Point) -> None:
         self.painter.setPen(self._pen(style))
         self.painter.drawPolyline([QPointF(x, y) for x, y in points])
 
-    def fill(self, colour: QColor, *points: tuple[float, float]) -> None:
+    def fill(self, colour: QColor, *points: Point) -> None:
         self.paint_with(colour)
         self.painter.drawPolygon([QPointF(x, y) for x, y in points])
 

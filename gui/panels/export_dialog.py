@@ -38,7 +38,7 @@ _PREVIEW = QSize(560, 380)
 _SWITCHES = {"caption": "Caption", "hints": "Hints", "cursor": "Cursor"}
 
 
-class Order(NamedTuple):
+class ExportOrder(NamedTuple):
     name: str
     data: PlotData
     export: Export
@@ -66,7 +66,7 @@ def _ahead_of_training(data: PlotData) -> bool:
 
 
 class ExportDialog(QDialog):
-    ordered = Signal(object)  # an Order
+    ordered = Signal(object)  # an ExportOrder
 
     def __init__(self, data: PlotData, preferences: Preferences, parent: QWidget) -> None:
         """`data` is frozen at the key press. An exported figure's own choices win over the last."""
@@ -192,7 +192,7 @@ class ExportDialog(QDialog):
             self._confirmed = Path(name)  # That dialog has asked about replacing it.
             self.file.setText(name)
 
-    def order(self) -> Order:
+    def order(self) -> ExportOrder:
         width, height = parse_size(self.pixels.text())
         switches: dict[str, Any] = {key: box.isChecked() for key, box in self.switches.items()}
         title = EXPORT["title"].parse("the title", self.title.text()) if self.title.text() else None
@@ -219,9 +219,9 @@ class ExportDialog(QDialog):
                 )
             path = path / name if path.is_dir() else path
             path = path.with_name(f"{path.name}.{self.form.currentText().lower()}")
-        return Order(name, data, export, path)
+        return ExportOrder(name, data, export, path)
 
-    def _checked_order(self) -> Order | None:
+    def _checked_order(self) -> ExportOrder | None:
         try:
             self.problem.clear()
             return self.order()

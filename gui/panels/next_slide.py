@@ -5,7 +5,7 @@ from PySide6.QtGui import QPainter
 
 from normlab.engine.wording.script import as_plain_prose
 from normlab.gui.figures.ballot import tiles
-from normlab.gui.figures.slide_words import MARGIN, SlideWords
+from normlab.gui.figures.slide_words import SLIDE_MARGIN, SlideWords
 from normlab.gui.look.canvas import Canvas, Painted, Type
 from normlab.gui.look.prose import fitted
 from normlab.gui.look.theme import Style, Theme
@@ -48,7 +48,7 @@ class NextSlide(Painted):
         canvas.rounded(QRectF(0, 0, size.width(), size.height()), theme.paper, Style(theme.rule))
         words = SlideWords(script, theme, size, pills=not self.preview.voting)
         words.paint(canvas)
-        margin = theme.px(MARGIN)
+        margin = theme.px(SLIDE_MARGIN)
         width, height = size.width() - 2 * margin, size.height() - words.bottom - margin
         if not script.pictured or height <= 0:
             return

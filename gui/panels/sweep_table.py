@@ -22,7 +22,7 @@ _COLUMNS = {
 }
 _MISSING = "–"
 _ROWS_READ = 50  # to fit the columns
-Place = QModelIndex | QPersistentModelIndex
+ModelIndex = QModelIndex | QPersistentModelIndex
 
 
 class _Summaries(Guarded, QAbstractTableModel):
@@ -42,13 +42,13 @@ class _Summaries(Guarded, QAbstractTableModel):
             self._shape = at(at(sweep.layout.shape, LR, 1), SEED, 1) if sweep else (0,)
             self.endResetModel()
 
-    def rowCount(self, _parent: Place | None = None) -> int:
+    def rowCount(self, _parent: ModelIndex | None = None) -> int:
         return math.prod(self._shape)
 
-    def columnCount(self, _parent: Place | None = None) -> int:
+    def columnCount(self, _parent: ModelIndex | None = None) -> int:
         return len(_COLUMNS)
 
-    def data(self, index: Place, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+    def data(self, index: ModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         if role != Qt.ItemDataRole.DisplayRole or not self.sweep:
             return None
         return self.row(index.row())[index.column()]

@@ -16,8 +16,8 @@ from normlab.gui.look.theme import Medium, Style, Theme
 from normlab.gui.plot_data import PlotData, tags
 from normlab.gui.plots.axis import Axis, ThemedAxis
 from normlab.gui.plots.chart import Chart
-from normlab.gui.plots.items import Curve, Image, Pixels, Rule, RuleLine, Series
-from normlab.gui.plots.scales import spread
+from normlab.gui.plots.items import ChartRule, Curve, Image, Pixels, RuleLine, Series
+from normlab.gui.plots.scales import spaced_apart
 
 _PAINTED = pg.AxisItem, pg.PlotCurveItem, pg.ImageItem, pg.InfiniteLine
 _RULES_ON_TOP = 10_000
@@ -61,7 +61,7 @@ class AxesChart(Chart):
     def plot(self) -> None:
         raise NotImplementedError
 
-    def rules(self) -> list[Rule]:
+    def rules(self) -> list[ChartRule]:
         """Like `images`, this is asked once the axes are laid out."""
         return []
 
@@ -219,7 +219,7 @@ class AxesChart(Chart):
         frame, em = self.frame, self.em
         top, bottom = frame.top(), frame.bottom() - 0.3 * em
         ends = ends[: 1 + int(max(0, bottom - top) / (1.17 * em))]
-        heights = spread([end.y for end in ends], LINE * em, top, bottom)
+        heights = spaced_apart([end.y for end in ends], LINE * em, top, bottom)
         for end, y in zip(ends, heights, strict=True):
             if end.in_margin and end.x < frame.right() - em:
                 lead = Style(end.style.colour, (1, 3), 0.25)

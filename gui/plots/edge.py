@@ -8,11 +8,11 @@ from PySide6.QtCore import QRectF
 from normlab.engine.experiments.grid import DEFAULT_RATES
 from normlab.engine.studies.layout import LR, RUN
 from normlab.engine.studies.result import Edge
-from normlab.gui.look.canvas import Canvas
+from normlab.gui.look.canvas import Canvas, Point
 from normlab.gui.look.theme import Style
 from normlab.gui.plots.axes_chart import AxesChart, EndLabel
 from normlab.gui.plots.axis import Axis
-from normlab.gui.plots.sweep_marks import UP, Point, paint_edge
+from normlab.gui.plots.sweep_marks import UP, paint_edge
 from normlab.gui.plots.sweep_slices import Slices, axes_on_show, horizontal_axis, series_styles
 
 _MOST_LABELLED = 6  # points

@@ -13,12 +13,13 @@ from PySide6.QtGui import QColor, QPainter, QPainterPath
 from normlab.engine.base.values import format_number
 from normlab.engine.model.buffers import Array
 from normlab.engine.training import textbook
+from normlab.engine.wording.plain_numbers import brief_amount
 from normlab.engine.wording.verdict_sentences import format_loss, stated_loss
 from normlab.gui.look.canvas import BOLD, LINE, Canvas, Type, text_width
 from normlab.gui.look.theme import NORM_COLOUR, Style
 from normlab.gui.plot_data import ShownRun
 from normlab.gui.plots.chart import Chart
-from normlab.gui.plots.flow_segments import Segment, arrival, factor, group_size, segments
+from normlab.gui.plots.flow_segments import Segment, arrival, group_size, segments
 from normlab.gui.plots.flow_words import arch_words, gate_words, ribbon_words
 from normlab.gui.plots.signal_shapes import paint_norm
 
@@ -27,7 +28,7 @@ _MOST_SMOOTH = 48  # segments; more cost too much to antialias at every frame
 _GATE_AT, _WEIGHT_AT = 0.86, 0.38  # along a segment
 
 
-class Track(NamedTuple):
+class RibbonTrack(NamedTuple):
     """A track is the strip in which one run is drawn. Its measures are in pixels."""
 
     left: float
@@ -83,7 +84,7 @@ class FlowChart(Chart):
     def prepare(self) -> None:
         self._runs, self._styles = self.data.runs(), self.styles(self.data.race.experiment)
         self.segments: dict[int, list[Segment]] = {}  # by run
-        self._tracks: list[tuple[ShownRun, Track]] = []
+        self._tracks: list[tuple[ShownRun, RibbonTrack]] = []
         em, self._plain = self.em, self.data.view.plain
         key_width = (42 if self._plain else 50) * em
         self._footer = (1.5 if self.width() > key_width else 2.7) * em
@@ -114,7 +115,9 @@ class FlowChart(Chart):
             half = (room - arch) / 2.6
             heading = 1.5 * em if self._headed else 0
             middle = self._top + number * self._height + heading + arch + 1.3 * half
-            self._tracks.append((run, Track(left, width / len(own), middle, half, arch, numbers)))
+            self._tracks.append(
+                (run, RibbonTrack(left, width / len(own), middle, half, arch, numbers))
+            )
 
     def annotate(self, canvas: Canvas) -> None:
         self._lettered = False  # until a branch has room for its letter
@@ -138,7 +141,7 @@ class FlowChart(Chart):
                 self._paint_ends(canvas, run, track, own[0])
         self._paint_key(canvas)
 
-    def _paint_heading(self, canvas: Canvas, run: ShownRun, track: Track, top: float) -> None:
+    def _paint_heading(self, canvas: Canvas, run: ShownRun, track: RibbonTrack, top: float) -> None:
         theme, em, own = self.theme, self.em, self.segments[run.number]
         colour, settings = theme.label_colour(self._styles[run.number]), run.history.plan.settings
         y, kind = (top + 0.75 * em, Type(1.25, True)) if self._headed else (track.middle, BOLD)
@@ -147,7 +150,7 @@ class FlowChart(Chart):
         if self._plain or not self._headed:
             return
         if not math.isnan(own[0].skip_gain):
-            carried = f"skip paths carry ×{factor(own[0].skip_gain)}"
+            carried = f"skip paths carry ×{brief_amount(own[0].skip_gain)}"
             branch = f"branch/skip {format_number(fmean(segment.branch for segment in own), 2)}"
             at = [(canvas.width, y, (1.0, 0.5))]
             if not canvas.place(f"{carried} · {branch}", at):
@@ -156,7 +159,7 @@ class FlowChart(Chart):
         canvas.place(equation, [(name.right() + em, y, (0, 0.5))], theme.muted)
 
     def _paint_branches(
-        self, canvas: Canvas, track: Track, own: list[Segment], colour: QColor
+        self, canvas: Canvas, track: RibbonTrack, own: list[Segment], colour: QColor
     ) -> None:
         """An arch is thicker the more its branch adds beside the skip path."""
         em, rgb, roomy = self.em, colour.rgb(), track.arch > 2.2 * self.em
@@ -176,7 +179,7 @@ class FlowChart(Chart):
                 self._lettered = True
 
     def _paint_ribbons(
-        self, canvas: Canvas, track: Track, own: list[Segment], colour: QColor
+        self, canvas: Canvas, track: RibbonTrack, own: list[Segment], colour: QColor
     ) -> None:
         if math.isnan(own[-1].stream):
             canvas.line(
@@ -206,7 +209,9 @@ class FlowChart(Chart):
             )
             canvas.paint_with(self.theme.faded(colour, strength)).drawPolygon(outline)
 
-    def _paint_gates(self, canvas: Canvas, run: ShownRun, track: Track, own: list[Segment]) -> None:
+    def _paint_gates(
+        self, canvas: Canvas, run: ShownRun, track: RibbonTrack, own: list[Segment]
+    ) -> None:
         em, theme = self.em, self.theme
         below, reach = track.middle + 1.3 * track.half + 0.1 * em, 1.2 * track.half
         bounds = QRectF(-0.5 * em, -abs(reach) - 2, em, 2 * abs(reach) + 4)
@@ -216,10 +221,12 @@ class FlowChart(Chart):
             if segment.normed:
                 canvas.stamp(_paint_gate, x, track.middle, bounds, reach)
                 if track.rows and not self._plain and not math.isnan(segment.divisor):
-                    canvas.place(f"÷{factor(segment.divisor)}", [(x, below, (0.5, 0))])
+                    canvas.place(f"÷{brief_amount(segment.divisor)}", [(x, below, (0.5, 0))])
             if track.rows > 1 and segment.skip_weight != 1:
                 canvas.place(
-                    f"×{factor(segment.skip_weight)}", [(x, below + LINE * em, (0.5, 0))], colour
+                    f"×{brief_amount(segment.skip_weight)}",
+                    [(x, below + LINE * em, (0.5, 0))],
+                    colour,
                 )
         if track.rows and not any(segment.normed for segment in own):
             words = "No norm stands on the skip path."
@@ -229,7 +236,9 @@ class FlowChart(Chart):
         elif track.rows > 1:
             canvas.place("skip", [(track.left - 0.5 * em, below + LINE * em, (1, 0))], theme.muted)
 
-    def _paint_arrival(self, canvas: Canvas, run: ShownRun, track: Track, first: Segment) -> None:
+    def _paint_arrival(
+        self, canvas: Canvas, run: ShownRun, track: RibbonTrack, first: Segment
+    ) -> None:
         if run.history.flow(self.data.view.cursor) is None:
             return
         colour, x = self.theme.label_colour(self._styles[run.number]), track.left - 0.5 * self.em
@@ -240,7 +249,9 @@ class FlowChart(Chart):
         else:
             canvas.write(f"{amount} {rest}", x, track.middle, (1, 0.5), colour, BOLD)
 
-    def _paint_ends(self, canvas: Canvas, run: ShownRun, track: Track, first: Segment) -> None:
+    def _paint_ends(
+        self, canvas: Canvas, run: ShownRun, track: RibbonTrack, first: Segment
+    ) -> None:
         if not len(history := run.history):
             return
         em, colour = self.em, self.theme.label_colour(self._styles[run.number])
@@ -253,7 +264,7 @@ class FlowChart(Chart):
         else:
             kind, y, heading_y = BOLD, track.middle, 0
         for heading, text, x, side in (
-            ("arrives", f"×{factor(first.stream)}", track.left - 0.5 * em, 1),
+            ("arrives", f"×{brief_amount(first.stream)}", track.left - 0.5 * em, 1),
             ("loss", loss_text, right + 0.6 * em, 0),
         ):
             canvas.write(text, x, y, (side, 0.5), colour, kind)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from normlab.engine.base.values import format_number
 from normlab.engine.model.placements import Wiring
 from normlab.engine.training.record import Flow
 from normlab.engine.wording.plain_numbers import percentage
@@ -73,9 +72,3 @@ def arrival(share: float) -> tuple[str, str]:
     if not math.isfinite(share):
         return "no number", "arrives"
     return ("all of it" if share >= 1 else percentage(share)), "arrives"
-
-
-def factor(value: float) -> str:
-    if 0.995 <= value < 9.95:
-        return f"{value:.1f}"
-    return format_number(value, 2 if 0.1 <= value < 995 else 1)

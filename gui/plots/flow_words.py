@@ -3,8 +3,8 @@
 import math
 
 from normlab.engine.base.values import format_number
+from normlab.engine.wording.plain_numbers import amount
 from normlab.gui.plots.flow_segments import Segment
-from normlab.gui.plots.signal_shapes import amount
 
 
 def ribbon_words(segment: Segment) -> list[str]:

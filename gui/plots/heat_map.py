@@ -14,7 +14,7 @@ from normlab.gui.look.theme import Style, Theme
 from normlab.gui.plot_data import PlotData
 from normlab.gui.plots.axes_chart import EndLabel
 from normlab.gui.plots.axis import Axis, ThemedAxis
-from normlab.gui.plots.items import Image, Pixels, Rule
+from normlab.gui.plots.items import ChartRule, Image, Pixels
 from normlab.gui.plots.metric_scale import metric_axis, placed
 from normlab.gui.plots.time_chart import TimeChart
 
@@ -78,7 +78,7 @@ class HeatMapChart(TimeChart):
                 images.append(Image(_viridis()[shades], QRectF(start, row, stop - start, _BAND)))
         return images
 
-    def rules(self) -> list[Rule]:
+    def rules(self) -> list[ChartRule]:
         return [*self.cursor_rules(Style(self.theme.paper, weight=1.5)), *self.cursor_rules()]
 
     def annotate(self, canvas: Canvas) -> None:

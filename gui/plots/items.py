@@ -103,7 +103,7 @@ class Curve(pg.PlotDataItem):
         return (np.empty(0), np.empty(0)) if x is None else (x, y)
 
 
-class Rule(NamedTuple):
+class ChartRule(NamedTuple):
     """A straight line through the whole chart."""
 
     place: float
@@ -112,7 +112,7 @@ class Rule(NamedTuple):
 
 
 class RuleLine(pg.InfiniteLine):
-    def __init__(self, rule: Rule, theme: Theme) -> None:
+    def __init__(self, rule: ChartRule, theme: Theme) -> None:
         super().__init__(rule.place, 90 if rule.upright else 0, theme.pen(rule.style, True))
 
     def paint(self, painter: QPainter, *rest: Any) -> None:

@@ -10,11 +10,11 @@ from PySide6.QtCore import QRectF
 from normlab.engine.model.buffers import Array
 from normlab.engine.text.corpus import Corpus, TokenizedCorpus
 from normlab.engine.training.questions import prompt_for, word_corpus
+from normlab.engine.wording.plain_numbers import percentage, whole_percentage
 from normlab.gui.look.canvas import LINE, Canvas, Type, text_width, wrapped
 from normlab.gui.look.theme import Medium
 from normlab.gui.plot_data import ShownRun
 from normlab.gui.plots.run_panels import symbol_name
-from normlab.gui.plots.signal_shapes import percentage
 from normlab.gui.plots.tokens import PromptPanels
 
 _MOST_RANKED = 5
@@ -57,10 +57,6 @@ def ranked(corpus: Corpus, odds: Array, prompt: str, count: int) -> list[tuple[s
     count = min(count, len(odds))
     tokens = sorted(np.argpartition(-odds, count - 1)[:count].tolist(), key=lambda t: -odds[t])
     return [(token_name(corpus, token, prompt), float(odds[token])) for token in tokens]
-
-
-def _percent(share: float) -> str:
-    return f"{share:.0%}" if share >= 0.01 else "<1%"
 
 
 class LikeliestChart(PromptPanels):
@@ -113,7 +109,7 @@ class LikeliestChart(PromptPanels):
 
     def _paint_before(self, canvas: Canvas, room: QRectF, words: list[tuple[str, float]]) -> float:
         """Paint the untrained model's words at the foot, if they fit, and return their top."""
-        listed = ", ".join(f"{name}\xa0{_percent(share)}" for name, share in words)
+        listed = ", ".join(f"{name}\xa0{whole_percentage(share)}" for name, share in words)
         lines = wrapped(self.theme, f"Before training: {listed}", room.width())
         top = room.bottom() - LINE * self.em * len(lines)
         if top - room.top() < 2 * _ROW * self.em:
@@ -140,7 +136,7 @@ class LikeliestChart(PromptPanels):
             canvas.painter.fillRect(QRectF(left, y - 0.36 * pitch, length, 0.72 * pitch), colour)
             if text_width(theme, name, kind) < names - 0.4 * em:
                 canvas.write(name, left - 0.4 * em, y, (1, 0.5), kind=kind)
-                canvas.write(_percent(share), left + length + 0.3 * em, y, kind=kind)
+                canvas.write(whole_percentage(share), left + length + 0.3 * em, y, kind=kind)
             else:  # A long word runs on over its bar.
-                text = wrapped(theme, f"{name} {_percent(share)}", room.width(), kind)[0]
+                text = wrapped(theme, f"{name} {whole_percentage(share)}", room.width(), kind)[0]
                 canvas.write(text, room.left(), y, kind=kind, backed=True)

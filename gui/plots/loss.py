@@ -27,7 +27,7 @@ from normlab.gui.plot_data import Look, ShownRun
 from normlab.gui.plots.axes_chart import EndLabel
 from normlab.gui.plots.axis import Axis
 from normlab.gui.plots.hover import around
-from normlab.gui.plots.items import Curve, Rule
+from normlab.gui.plots.items import ChartRule, Curve
 from normlab.gui.plots.loss_range import close_range, log_range, steady_range
 from normlab.gui.plots.scales import log10
 from normlab.gui.plots.time_chart import TimeChart
@@ -249,14 +249,14 @@ class LossChart(TimeChart):
                 band.setAlpha(45)
                 canvas.paint_with(band).drawPath(pg.arrayToQPath(np.append(x, x[::-1]), y))
 
-    def rules(self) -> list[Rule]:
+    def rules(self) -> list[ChartRule]:
         dashed = Style(self.theme.muted, (4, 3), 0.35)
         baselines = [
-            Rule(float(self._heights(runs[0].baseline)), dashed, upright=False)
+            ChartRule(float(self._heights(runs[0].baseline)), dashed, upright=False)
             for runs in self._baselines().values()
         ]
         failures = [
-            Rule(time, Style(line.style.colour, (3, 2), 0.4))
+            ChartRule(time, Style(line.style.colour, (3, 2), 0.4))
             for line, _, time in (self._failures() if self.detailed else ())
             if not never_learned(line.run.history)
         ]

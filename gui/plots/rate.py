@@ -15,7 +15,7 @@ from normlab.gui.look.canvas import Canvas, text_width
 from normlab.gui.look.theme import Style
 from normlab.gui.plots.axes_chart import EndLabel
 from normlab.gui.plots.axis import Axis
-from normlab.gui.plots.items import Rule
+from normlab.gui.plots.items import ChartRule
 from normlab.gui.plots.scales import log10
 from normlab.gui.plots.time_chart import TimeChart
 
@@ -130,7 +130,7 @@ class RateChart(TimeChart):
             if head >= start:
                 self._heads.append((min(time, self.x_axis.high), height, decimal(rate), style))
 
-    def rules(self) -> list[Rule]:
+    def rules(self) -> list[ChartRule]:
         return [*self.change_rules(), *self.cursor_rules()]
 
     def annotate(self, canvas: Canvas) -> None:

@@ -15,7 +15,7 @@ from normlab.gui.look.theme import Style
 from normlab.gui.plots.axes_chart import AxesChart, EndLabel
 from normlab.gui.plots.axis import Axis
 from normlab.gui.plots.chart import Target
-from normlab.gui.plots.sweep_slices import MEASURES, Slices, has_overlay
+from normlab.gui.plots.sweep_slices import PLOT_TITLES, Slices, has_overlay
 
 MOST_SEEDS = 100  # drawn for each run; its count takes in all
 
@@ -32,7 +32,7 @@ class SeedsChart(AxesChart):
 
     def plot(self) -> None:
         self._slices, plot = None, self.data.view.plot
-        if not (sweep := self.data.sweep) or plot not in MEASURES:
+        if not (sweep := self.data.sweep) or plot not in PLOT_TITLES:
             return
         self._slices = slices = Slices(self.data, sweep, (LR,))
         measured = {"score": sweep.scores, "loss": sweep.losses, "validation": sweep.val_losses}
@@ -47,7 +47,7 @@ class SeedsChart(AxesChart):
         self._x = np.where(self._on_scale, values, high + 0.2 * span)
         self._marks = np.argwhere(self._codes >= 0).tolist()
         last = self._x[self._codes >= 0].max(initial=high)
-        self.x_axis = Axis(MEASURES[plot], low - 0.08 * span, last + 0.08 * span)
+        self.x_axis = Axis(PLOT_TITLES[plot], low - 0.08 * span, last + 0.08 * span)
         rows = len(slices.series)
         names = [(rows - row - 0.5, slices.name(row)) for row in range(rows)]
         self.y_axis = Axis("", 0, rows, ticks=names)

@@ -15,16 +15,16 @@ from normlab.engine.studies.layout import LR, RUN, SEED
 from normlab.engine.studies.result import VERDICTS, Edge, SweepResult
 from normlab.engine.training.textbook import simulate_lr_sensitivity
 from normlab.engine.training.verdicts import Verdict, overall
-from normlab.gui.look.canvas import BOLD, LINE, Canvas, text_width
+from normlab.gui.look.canvas import BOLD, LINE, Canvas, Point, text_width
 from normlab.gui.look.theme import Style
 from normlab.gui.plot_data import tags
 from normlab.gui.plots.axes_chart import AxesChart, EndLabel
 from normlab.gui.plots.axis import Axis, every_nth
 from normlab.gui.plots.chart import Target
 from normlab.gui.plots.hover import around
-from normlab.gui.plots.sweep_marks import RIGHT, Point, paint_edge, ring
+from normlab.gui.plots.sweep_marks import RIGHT, paint_edge, ring
 from normlab.gui.plots.sweep_slices import (
-    MEASURES,
+    PLOT_TITLES,
     Slices,
     failures,
     has_overlay,
@@ -119,7 +119,7 @@ class SensitivityChart(AxesChart):
         room = max(self.height() - 6 * self.em, 3 * self.em)
         if self.data.view.plot == "validation":  # Rings and headings need room.
             below, above = 1.1 * self.em / room, 2.0 * self.em / room
-        title, top = MEASURES.get(self.data.view.plot, ""), self._top + above * span
+        title, top = PLOT_TITLES.get(self.data.view.plot, ""), self._top + above * span
         self._floor = self._low - below * span
         if not self._edges:
             return Axis(title, self._floor, top)

@@ -10,6 +10,7 @@ from PySide6.QtCore import QRectF
 from normlab.engine.model.placements import has_final_norm
 from normlab.engine.training import textbook
 from normlab.engine.training.record import Flow
+from normlab.engine.wording.plain_numbers import amount, percentage
 from normlab.engine.wording.verdict_sentences import format_loss, stated_loss
 from normlab.gui.look.canvas import BOLD, LINE, Canvas, Type, text_width
 from normlab.gui.look.theme import Style
@@ -17,13 +18,11 @@ from normlab.gui.plot_data import ShownRun
 from normlab.gui.plots.chart import Chart
 from normlab.gui.plots.hover import Words
 from normlab.gui.plots.signal_shapes import (
-    amount,
     paint_arrow,
     paint_fan,
     paint_norm,
     paint_signal_left,
     paint_wedge,
-    percentage,
     signal_left_words,
 )
 
@@ -39,7 +38,7 @@ class Fan(NamedTuple):
     signal: float | None  # None before the first step
 
 
-class Track(NamedTuple):
+class FanTrack(NamedTuple):
     """A track is the strip in which one run is drawn. Its measures are in pixels."""
 
     run: ShownRun
@@ -60,7 +59,7 @@ def _paint_mark(canvas: Canvas, width: float, height: float) -> None:
     paint_norm(canvas, QRectF(-width / 2, -height / 2, width, height))
 
 
-def _fan_words(track: Track, fan: Fan) -> list[str]:
+def _fan_words(track: FanTrack, fan: Fan) -> list[str]:
     where = f"after block {fan.block}" if fan.block else "at the input"
     return [
         f"{track.run.tag}, {where}",
@@ -69,7 +68,7 @@ def _fan_words(track: Track, fan: Fan) -> list[str]:
     ]
 
 
-def _norm_words(track: Track, flow: Flow | None, sublayers: list[int]) -> list[str]:
+def _norm_words(track: FanTrack, flow: Flow | None, sublayers: list[int]) -> list[str]:
     one = len(sublayers) == 1
     lines = [f"{track.run.tag}, {'a norm' if one else f'{len(sublayers)} norms'} on the skip path"]
     if flow:
@@ -96,7 +95,7 @@ class SignalChart(Chart):
             for number, run in enumerate(runs)
         ]
 
-    def _track(self, run: ShownRun, box: QRectF) -> Track:
+    def _track(self, run: ShownRun, box: QRectF) -> FanTrack:
         em, cursor, history = self.em, self.data.view.cursor, run.history
         left = self._push_left + self._push_width
         width = max(em, self._right - left)
@@ -127,7 +126,7 @@ class SignalChart(Chart):
         ]
         push = None if pushes is None else float(pushes.mean())
         box = box.adjusted(0, max(0, spare - 0.5 * em), 0, -spare)
-        return Track(run, box, box.bottom() - numbers, radius, fans, push)
+        return FanTrack(run, box, box.bottom() - numbers, radius, fans, push)
 
     def annotate(self, canvas: Canvas) -> None:
         for track in self.tracks:
@@ -143,7 +142,7 @@ class SignalChart(Chart):
                 self._paint_push(canvas, track)
         self._paint_margins(canvas)
 
-    def _paint_name(self, canvas: Canvas, track: Track) -> None:
+    def _paint_name(self, canvas: Canvas, track: FanTrack) -> None:
         run, theme, view = track.run, self.theme, self.data.view
         colour, history = theme.label_colour(self._styles[run.number]), run.history
         if self._headed:
@@ -165,7 +164,7 @@ class SignalChart(Chart):
     def _same_depth(self) -> bool:
         return len({track.fans[-1].block for track in self.tracks}) == 1
 
-    def _paint_stack(self, canvas: Canvas, track: Track) -> None:
+    def _paint_stack(self, canvas: Canvas, track: FanTrack) -> None:
         """Behind each fan lies the input's, in grey, to show what has been lost."""
         theme, colour, first = self.theme, self._styles[track.run.number].colour, track.fans[0]
         path = Style(theme.faded(colour, 0.45), weight=1 if self._headed else 0.5)
@@ -184,7 +183,7 @@ class SignalChart(Chart):
             box = QRectF(fan.x - pitch / 2, track.floor - radius, pitch, radius + 1.5 * self.em)
             self.add_tooltip(box, partial(_fan_words, track, fan))
 
-    def _paint_norms(self, canvas: Canvas, track: Track) -> None:
+    def _paint_norms(self, canvas: Canvas, track: FanTrack) -> None:
         """Where blocks are left out, one mark stands for all the norms between two fans."""
         history, em = track.run.history, self.em
         rows, flow = history.plan.settings.wirings, history.flow(self.data.view.cursor)
@@ -212,7 +211,7 @@ class SignalChart(Chart):
             x = self._right - 1.15 * em
             mark(x, 0.45 * em, ["the final norm", "It divides once, after the last block."])
 
-    def _paint_numbers(self, canvas: Canvas, track: Track) -> None:
+    def _paint_numbers(self, canvas: Canvas, track: FanTrack) -> None:
         theme, em = self.theme, self.em
         if (output := track.fans[-1].signal) is None:
             return
@@ -231,7 +230,7 @@ class SignalChart(Chart):
                 text = text.replace("under ", "<")
             canvas.place(text, [(fan.x, y, (0.5, 0))])
 
-    def _paint_push(self, canvas: Canvas, track: Track) -> None:
+    def _paint_push(self, canvas: Canvas, track: FanTrack) -> None:
         """All the runs' arrows have one scale, on which a normed token has size 1."""
         if track.push is None or not math.isfinite(track.push):
             return

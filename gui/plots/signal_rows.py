@@ -9,16 +9,12 @@ from PySide6.QtCore import QRectF
 from normlab.engine.training import textbook
 from normlab.engine.training.verdicts import Verdict
 from normlab.engine.wording.headline import Standing, standing
+from normlab.engine.wording.plain_numbers import percentage
 from normlab.gui.look.canvas import BOLD, LINE, Canvas, Type, text_width, wrapped
 from normlab.gui.look.theme import Style
 from normlab.gui.plot_data import ShownRun
 from normlab.gui.plots.chart import Chart
-from normlab.gui.plots.signal_shapes import (
-    paint_arrow,
-    paint_plain_fan,
-    percentage,
-    signal_left_words,
-)
+from normlab.gui.plots.signal_shapes import paint_arrow, paint_plain_fan, signal_left_words
 
 _HEADING, _RESULT = Type(1.15, True), Type(1.5, True)
 _MEANING = "A fan opens as far as the tokens still differ."
@@ -29,7 +25,7 @@ _TALL_ROW = 5.0  # A lower row has its number beside its fans, not under them.
 _FREE_FOOT = 3.0  # The window lays a button over the corner.
 
 
-class Row(NamedTuple):
+class FanRow(NamedTuple):
     """Its measures are in pixels."""
 
     run: ShownRun
@@ -80,9 +76,9 @@ class SignalRowsChart(Chart):
         loss = float(np.nan_to_num(history.mean_loss[-1])) if ended else 0
         return list(Standing).index(standing(history, data.view.cursor)), -loss, -run.number
 
-    def _row(self, run: ShownRun, style: Style, box: QRectF) -> Row:
+    def _row(self, run: ShownRun, style: Style, box: QRectF) -> FanRow:
         em = self.em
-        beside = 0 if self._tall else text_width(self.theme, "<0.001% left", BOLD) + 0.5 * em
+        beside = 0 if self._tall else text_width(self.theme, "<0.0001% left", BOLD) + 0.5 * em
         width, under = max(em, box.width() - beside), 2.3 * em if self._tall else 0.2 * em
         most = min(8, int(width / (_LEAST_PITCH * em)))
         blocks = evenly_spaced_blocks(run.history.plan.settings.depth, most)
@@ -90,7 +86,7 @@ class SignalRowsChart(Chart):
         radius = max(1, min(0.52 * pitch, box.height() - under - 0.5 * em, _LARGEST_RADIUS * em))
         floor = box.center().y() + (radius - under) / 2 + 0.1 * em
         places = {block: (index + 0.5) * pitch for index, block in enumerate(blocks)}
-        return Row(run, style, box, floor, width, radius, places)
+        return FanRow(run, style, box, floor, width, radius, places)
 
     def annotate(self, canvas: Canvas) -> None:
         y = canvas.write_lines(self._heading, 0, 0.3 * self.em, None, _HEADING)
@@ -103,7 +99,7 @@ class SignalRowsChart(Chart):
                 self._paint_row(canvas, row)
         self._paint_direction(canvas)
 
-    def _paint_row(self, canvas: Canvas, row: Row) -> None:
+    def _paint_row(self, canvas: Canvas, row: FanRow) -> None:
         """The fans stand on a line like the run's curve, so its dashes tell the run too."""
         history, cursor, tag = row.run.history, self.data.view.cursor, row.run.tag
         line = row.style._replace(weight=0.7 * row.style.weight)
@@ -129,7 +125,7 @@ class SignalRowsChart(Chart):
             words = percentage(left) if math.isnan(left) else f"{percentage(left)} left"
             self.add_tooltip(self._write_result(canvas, row, words), signal_left_words(tag, left))
 
-    def _write_result(self, canvas: Canvas, row: Row, words: str) -> QRectF:
+    def _write_result(self, canvas: Canvas, row: FanRow, words: str) -> QRectF:
         colour = self.theme.label_colour(row.style)
         if self._tall:
             y = row.floor + 0.45 * self.em

@@ -6,33 +6,11 @@ from collections.abc import Callable
 from PySide6.QtCore import QLineF, QRectF
 from PySide6.QtGui import QColor
 
-from normlab.engine.base.values import format_number
-from normlab.gui.look.canvas import BOLD, LINE, Canvas, Type, text_width
+from normlab.engine.wording.plain_numbers import percentage
+from normlab.gui.look.canvas import BOLD, LINE, Canvas, Point, Type, text_width
 from normlab.gui.look.theme import NORM_COLOUR, Style
 
-Point = tuple[float, float]
-_TINY = "0.001%"
 _ORIGIN = 0.0, 0.0
-
-
-def percentage(share: float) -> str:
-    """Write a share with no more digits than a listener would keep."""
-    if math.isnan(share):
-        return "overflow"
-    if share < 1e-5:
-        return f"under {_TINY}"
-    return f"{share:.0%}" if share >= 0.0095 else f"{100 * share:.1g}%"
-
-
-def amount(value: float) -> str:
-    """Write two digits, with no exponent up to a thousand million."""
-    if 0.001 <= value < 0.995:
-        return f"{value:.2g}"
-    if 0.995 <= value < 9.95:
-        return f"{value:.1f}"
-    if 9.95 <= value < 1e9:
-        return f"{float(f'{value:.2g}'):,.0f}"
-    return format_number(value, 2)
 
 
 def tip(base: Point, length: float, angle: float) -> Point:

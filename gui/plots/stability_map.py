@@ -13,13 +13,13 @@ from normlab.engine.studies.result import VERDICTS
 from normlab.engine.training.verdicts import Verdict
 from normlab.engine.wording.names import setting_name
 from normlab.engine.wording.verdict_sentences import format_loss
-from normlab.gui.look.canvas import Canvas, text_width
+from normlab.gui.look.canvas import Canvas, Point, text_width
 from normlab.gui.look.theme import Style, ink_on
 from normlab.gui.plots.axes_chart import AxesChart, EndLabel
 from normlab.gui.plots.axis import Axis
 from normlab.gui.plots.chart import Target
 from normlab.gui.plots.items import Image
-from normlab.gui.plots.sweep_marks import RIGHT, UP, Point, paint_edge
+from normlab.gui.plots.sweep_marks import RIGHT, UP, paint_edge
 from normlab.gui.plots.sweep_slices import (
     Slices,
     failures,

@@ -6,12 +6,13 @@ from typing import NamedTuple
 from PySide6.QtCore import QRectF
 
 from normlab.engine.training.close_up import Arrow, CloseUp
-from normlab.gui.look.canvas import BOLD, LINE, PLAIN_TYPE, Canvas, Type, wrapped
+from normlab.engine.wording.plain_numbers import amount
+from normlab.gui.look.canvas import BOLD, LINE, PLAIN_TYPE, Canvas, Point, Type, wrapped
 from normlab.gui.look.theme import Style
 from normlab.gui.plot_data import ShownRun
 from normlab.gui.plots.hover import around
 from normlab.gui.plots.run_panels import symbol_name
-from normlab.gui.plots.signal_shapes import Point, amount, paint_arrow, paint_chip, tip
+from normlab.gui.plots.signal_shapes import paint_arrow, paint_chip, tip
 from normlab.gui.plots.sublayer_rows import CloseUpRows
 
 _SIDES = (-1, 1, -1)  # to which the wide, the typical and the narrow token lean

@@ -6,12 +6,12 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor
 
 from normlab.engine.training.close_up import CloseUp, Stack
+from normlab.engine.wording.plain_numbers import amount
 from normlab.gui.look.canvas import BOLD, PLAIN_TYPE, Canvas, text_width
 from normlab.gui.look.theme import NORM_COLOUR, Style
 from normlab.gui.plot_data import ShownRun
 from normlab.gui.plots.flow_segments import sublayer_name
 from normlab.gui.plots.signal_shapes import (
-    amount,
     paint_arrow,
     paint_chip,
     paint_signal_left,

@@ -6,10 +6,9 @@ from PySide6.QtCore import QPointF
 from PySide6.QtGui import QColor
 
 from normlab.engine.studies.result import Edge
-from normlab.gui.look.canvas import Canvas
+from normlab.gui.look.canvas import Canvas, Point
 from normlab.gui.look.theme import Style
 
-Point = tuple[float, float]  # in pixels
 RIGHT, UP = (1.0, 0.0), (0.0, -1.0)
 
 

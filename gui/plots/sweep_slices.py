@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 from PySide6.QtCore import QRectF
 
-from normlab.engine.base.values import Number, format_number
+from normlab.engine.base.values import Number
 from normlab.engine.experiments.view import View
 from normlab.engine.model.buffers import Array
 from normlab.engine.settings.table import SETTINGS
@@ -16,6 +16,7 @@ from normlab.engine.studies.layout import DEPTH, LR, RUN, SEED, Index, Layout
 from normlab.engine.studies.result import Edge, SweepResult
 from normlab.engine.training.verdicts import Verdict, count_failed
 from normlab.engine.wording.names import plain_phrase, plain_value, setting_name
+from normlab.engine.wording.plain_numbers import decimal
 from normlab.engine.wording.verdict_sentences import format_loss
 from normlab.gui.look.theme import Style
 from normlab.gui.plot_data import PlotData, tags
@@ -24,7 +25,7 @@ from normlab.gui.plots.chart import Chart, Target
 from normlab.gui.plots.scales import log10
 
 MOST_SERIES = 24
-MEASURES = {  # by the view's `plot`
+PLOT_TITLES = {  # by the view's `plot`
     "score": "stability score, 1/(1 + loss)",
     "loss": "final loss, in nats",
     "validation": "validation loss, in nats",
@@ -61,24 +62,18 @@ def has_overlay(view: View) -> bool:
     return view.textbook and view.plot in ("score", "loss")
 
 
-def rate_label(rate: float) -> str:
-    """A rate is written as a decimal where that is short."""
-    decimal = f"{rate:.3g}"
-    return decimal if len(decimal) <= len("0.0001") and "e" not in decimal else format_number(rate)
-
-
 def value_names(layout: Layout, place: int) -> Callable[[int], str]:
     key, values = layout.keys[place], layout.values[0][place]
     if any(own[place] != values for own in layout.values):
         return lambda index: "each run's own"
     return lambda index: (
-        rate_label(values[index]) if key == "lr" else plain_value(key, values[index])
+        decimal(values[index], 3) if key == "lr" else plain_value(key, values[index])
     )
 
 
 def log_axis(key: str, values: Sequence[float], margin: float) -> Axis:
     low, high = math.log10(min(values)), math.log10(max(values))
-    named = [(math.log10(v), rate_label(v)) for v in sorted(values)] if len(values) < 12 else None
+    named = [(math.log10(v), decimal(v, 3)) for v in sorted(values)] if len(values) < 12 else None
     margin *= max(1, high - low) if key == "lr" else max(0.5, high - low)
     return Axis(setting_name(key), low - margin, high + margin, True, ticks=named)
 

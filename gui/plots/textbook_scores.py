@@ -7,12 +7,12 @@ from PySide6.QtCore import QPointF
 
 from normlab.engine.experiments.grid import DEFAULT_RATES
 from normlab.engine.training.verdicts import Verdict
+from normlab.engine.wording.plain_numbers import decimal
 from normlab.gui.look.canvas import Canvas
 from normlab.gui.look.theme import Style
 from normlab.gui.plots.axes_chart import AxesChart, EndLabel
 from normlab.gui.plots.axis import Axis
 from normlab.gui.plots.sensitivity import textbook_scores
-from normlab.gui.plots.sweep_slices import rate_label
 
 _NAMES = "pre-norm", "post-norm"
 
@@ -21,7 +21,7 @@ class TextbookChart(AxesChart):
     title = "The scripted textbook model's scores"
 
     def plot(self) -> None:
-        ticks = [(math.log10(rate), rate_label(rate)) for rate in DEFAULT_RATES]
+        ticks = [(math.log10(rate), decimal(rate, 3)) for rate in DEFAULT_RATES]
         self.x_axis = Axis(
             "learning rate", ticks[0][0] - 0.25, ticks[-1][0] + 0.2, True, ticks=ticks
         )
@@ -49,7 +49,7 @@ class TextbookChart(AxesChart):
     def reading_at(self, pointer: QPointF) -> list[str]:
         nearest = int(abs(self._places - self.x_at(pointer)).argmin())
         return [
-            f"scripted stability score at learning rate {rate_label(DEFAULT_RATES[nearest])}",
+            f"scripted stability score at learning rate {decimal(DEFAULT_RATES[nearest], 3)}",
             *(
                 f"{name}: {scores[nearest]:.2f}"
                 for name, (scores, _) in zip(_NAMES, self._scores, strict=True)

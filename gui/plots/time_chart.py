@@ -13,7 +13,7 @@ from normlab.gui.look.theme import Style
 from normlab.gui.plot_data import Look, tags
 from normlab.gui.plots.axes_chart import AxesChart
 from normlab.gui.plots.axis import Axis, Ticks
-from normlab.gui.plots.items import Rule
+from normlab.gui.plots.items import ChartRule
 
 _WHEEL_ZOOM = 0.8  # for one notch
 _STEP = "A step is one update of the weights. Drag to look back, and scroll to zoom."
@@ -114,15 +114,17 @@ class TimeChart(AxesChart):
             lines.append(f"the cursor, at step {self.data.view.cursor:,}")
         return lines
 
-    def change_rules(self) -> list[Rule]:
+    def change_rules(self) -> list[ChartRule]:
         times = (time for time, _ in self._changes() if self.in_range(time))
         apart = {round(self.across(time) / 6): time for time in times}
-        return [Rule(time, Style(self.theme.muted, (1, 3), 0.35)) for time in apart.values()]
+        return [ChartRule(time, Style(self.theme.muted, (1, 3), 0.35)) for time in apart.values()]
 
-    def cursor_rules(self, style: Style | None = None) -> list[Rule]:
+    def cursor_rules(self, style: Style | None = None) -> list[ChartRule]:
         style = style or Style(self.theme.ink, weight=0.5)
         return [
-            Rule(at, style) for at in self._cursors() if self.theme.cursor and self.in_range(at)
+            ChartRule(at, style)
+            for at in self._cursors()
+            if self.theme.cursor and self.in_range(at)
         ]
 
     def name_changes(self, canvas: Canvas) -> None:

@@ -8,12 +8,12 @@ from PySide6.QtCore import QLineF, QPointF, QRectF
 from normlab.engine.base.errors import InputError
 from normlab.engine.model.buffers import Array
 from normlab.engine.training.questions import prompt_for, word_corpus
+from normlab.engine.wording.plain_numbers import percentage
 from normlab.gui.look.canvas import LINE, MONO, Canvas, Type, text_width, wrapped
 from normlab.gui.look.theme import Style
 from normlab.gui.plot_data import ShownRun, tags
 from normlab.gui.plots.chart import Chart
 from normlab.gui.plots.run_panels import RunPanels, symbol_name
-from normlab.gui.plots.signal_shapes import percentage
 
 _LONGEST_SHOWN = 60  # of a prompt
 

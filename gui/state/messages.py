@@ -57,7 +57,7 @@ class CheckClaims(NamedTuple):
     results: Results  # copies
 
 
-Command = Load | Amend | Play | SingleStep | Ask | TrainGhosts | CheckClaims
+WorkerCommand = Load | Amend | Play | SingleStep | Ask | TrainGhosts | CheckClaims
 
 
 class Stepped(NamedTuple):

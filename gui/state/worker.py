@@ -29,7 +29,6 @@ from normlab.gui.state.messages import (
     CatchingUp,
     CheckClaims,
     Checked,
-    Command,
     Failed,
     GhostStep,
     Load,
@@ -39,6 +38,7 @@ from normlab.gui.state.messages import (
     SingleStep,
     Stepped,
     TrainGhosts,
+    WorkerCommand,
 )
 from normlab.gui.state.threads import BATCH_SECONDS, Thread
 
@@ -68,7 +68,7 @@ class TrainingWorker(Thread):
     def __init__(self, pool: Pool) -> None:
         super().__init__()
         self._pool = pool
-        self._commands: queue.SimpleQueue[Command] = queue.SimpleQueue()
+        self._commands: queue.SimpleQueue[WorkerCommand] = queue.SimpleQueue()
         self._ordering = threading.RLock()
         self._frontier = 0
         self._generation = 0
@@ -87,7 +87,7 @@ class TrainingWorker(Thread):
 
     # For the window's thread
 
-    def send(self, command: Command) -> None:
+    def send(self, command: WorkerCommand) -> None:
         with self._ordering:
             if isinstance(command, Load):
                 self._frontier = command.step
@@ -215,7 +215,7 @@ class TrainingWorker(Thread):
 
     # Commands
 
-    def _obey(self, command: Command) -> None:
+    def _obey(self, command: WorkerCommand) -> None:
         self._obeyed_at = time.monotonic()
         match command:
             case Load():

@@ -23,14 +23,14 @@ from normlab.gui.desktop.log import describe
 from normlab.gui.figures.exports import (
     Elsewhere,
     Exporting,
-    Progress,
+    ExportProgress,
     write_everything,
     write_figure,
     write_lecture,
 )
 from normlab.gui.figures.rendering import as_image, laid_out, painted_texts
 from normlab.gui.look.coverage import font_notes
-from normlab.gui.panels.export_dialog import ExportDialog, Order
+from normlab.gui.panels.export_dialog import ExportDialog, ExportOrder
 from normlab.gui.state.drafts import as_edited
 from normlab.gui.state.lecture import Lecture
 from normlab.gui.state.preferences import Preferences
@@ -53,7 +53,7 @@ class Exporter(QObject):
         self._preferences, self._window = preferences, window
         self._queue: deque[tuple[Exporting, str]] = deque()  # each with its name
         self._job: Job | None = None
-        self.progress = Progress(0, 0)
+        self.progress = ExportProgress(0, 0)
         self._timer = QTimer(self, singleShot=True, interval=1)  # Keys are heard in between.
         self._timer.timeout.connect(self._resume)
 
@@ -106,7 +106,7 @@ class Exporter(QObject):
 
     def _next(self) -> None:
         self._queue.popleft()
-        self.progress = Progress(0, 0)
+        self.progress = ExportProgress(0, 0)
         if self._queue:
             self._timer.start()
         self.progressed.emit()
@@ -120,7 +120,7 @@ class Exporter(QObject):
             export, name = self._queue.popleft()
             export.close()
             self.notice.emit(f"The export of {name} was cancelled.")
-        self.progress = Progress(0, 0)
+        self.progress = ExportProgress(0, 0)
         self.progressed.emit()
 
     # The commands
@@ -130,7 +130,7 @@ class Exporter(QObject):
         dialog.ordered.connect(self._write_figure)
         dialog.open()
 
-    def _write_figure(self, order: Order) -> None:
+    def _write_figure(self, order: ExportOrder) -> None:
         self._preferences.remember_export(order.export, order.path)
         self._start(write_figure(*order, self._workspace.pool), order.path.name)
 

@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QWidget
 
 from normlab.engine.experiments.view import Work
 from normlab.engine.wording.script import Script
-from normlab.gui.figures.cards import Evidence
+from normlab.gui.figures.cards import RunCards
 from normlab.gui.look.theme import Theme
 from normlab.gui.panels.paragraph import Paragraph
 from normlab.gui.panels.sweep_table import SweepTable
@@ -23,7 +23,7 @@ class UnderSlide(QWidget):
         super().__init__()
         self._workspace, self._lecture = workspace, lecture
         self.paragraph = Paragraph(self)
-        self.evidence = Evidence(workspace.data, Theme(), self)
+        self.evidence = RunCards(workspace.data, Theme(), self)
         self.table: SweepTable | None = None  # This and the curves are built on first use.
         self._curves: CellCurvesChart | None = None
 
@@ -66,7 +66,7 @@ class UnderSlide(QWidget):
             for old in filter(None, stale):
                 old.hide()
                 old.deleteLater()
-            self.evidence = Evidence(self._workspace.data, theme, self)
+            self.evidence = RunCards(self._workspace.data, theme, self)
             self._curves = None
 
     def _show_sweep(self, theme: Theme, width: int, height: int) -> None:

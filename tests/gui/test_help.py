@@ -10,7 +10,7 @@ from normlab.engine.formats.sources import resolve_source
 from normlab.gui.help import manual
 from normlab.gui.help.glossary import glossary, uses_in
 from normlab.gui.help.page import blocks_of
-from normlab.gui.help.reader import Reader, show_help
+from normlab.gui.help.reader import HelpWindow, show_help
 from normlab.gui.look.theme import Theme
 from normlab.gui.panels.paragraph import Paragraph
 from tests.helpers import ROOT
@@ -68,7 +68,7 @@ def test_a_term_explains_itself_on_hover_and_a_click_leaves_the_keys_working(stu
     assert glossary()["loss"].means in QToolTip.text()
     QToolTip.hideText()
     QTest.mouseClick(viewport, Qt.MouseButton.LeftButton, pos=at)
-    student.activate(reader := student.window.findChild(Reader))
+    student.activate(reader := student.window.findChild(HelpWindow))
     assert heading_on_show(reader) == "Loss"
     student.press("Esc")
     student.activate()
@@ -79,7 +79,7 @@ def test_a_term_explains_itself_on_hover_and_a_click_leaves_the_keys_working(stu
 def test_tab_and_enter_open_a_term(student):
     student.paragraph.setFocus()
     student.press("Tab", "Tab", "Return")
-    assert heading_on_show(student.window.findChild(Reader)) == "Step"
+    assert heading_on_show(student.window.findChild(HelpWindow)) == "Step"
 
 
 def test_the_keys_work_while_the_paragraph_has_the_focus(student):
@@ -92,9 +92,9 @@ def test_the_keys_work_while_the_paragraph_has_the_focus(student):
 
 
 def test_links_reach_every_page_and_heading_but_not_the_answers(student):
-    assert student.window.findChild(Reader) is None
+    assert student.window.findChild(HelpWindow) is None
     student.window.commands["manual"].trigger()
-    reader = student.window.findChild(Reader)
+    reader = student.window.findChild(HelpWindow)
     pages = [reader.page]
     for page in pages:
         reader.go_to(page)
@@ -111,7 +111,7 @@ def test_links_reach_every_page_and_heading_but_not_the_answers(student):
 
 def test_back_and_a_change_of_colours_keep_the_place(student):
     show_help(student.window, "docs/model.md", "verdicts")
-    reader = student.window.findChild(Reader)
+    reader = student.window.findChild(HelpWindow)
     place = reader.text.verticalScrollBar().value()
     student.window.commands["glossary"].trigger()
     assert reader.text.toPlainText().startswith("Glossary")
@@ -126,7 +126,7 @@ def test_back_and_a_change_of_colours_keep_the_place(student):
 
 def test_find_goes_round_the_page(student):
     show_help(student.window, manual.GLOSSARY, "weight")
-    student.activate(reader := student.window.findChild(Reader))
+    student.activate(reader := student.window.findChild(HelpWindow))
     student.press("Ctrl+F")
     QTest.keyClicks(QApplication.focusWidget(), "usual rule")
     student.press("Return")

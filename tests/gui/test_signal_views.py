@@ -5,14 +5,21 @@ import math
 import pytest
 from PySide6.QtCore import QPointF
 
+from normlab.engine.wording.plain_numbers import amount, percentage
 from normlab.gui.plots.signal import SignalChart, blocks_shown
-from normlab.gui.plots.signal_shapes import amount, percentage
 from tests.gui.driver import layout_faults, words_of
 
 
 @pytest.mark.parametrize(
     ("share", "text"),
-    [(0.57, "57%"), (0.0097, "1%"), (0.008, "0.8%"), (4.2e-4, "0.04%"), (3e-7, "under 0.001%")],
+    [
+        (0.57, "57%"),
+        (0.047, "4.7%"),
+        (0.0097, "1%"),
+        (0.008, "0.8%"),
+        (3e-7, "under 0.0001%"),
+        (math.nan, "overflow"),
+    ],
 )
 def test_percentages_are_written_for_people(share, text):
     assert percentage(share) == text

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from normlab.engine.experiments.plan import Ghost
-from normlab.engine.wording.labels import ghost_label, plain_label
+from normlab.engine.wording.labels import ghost_label, plain_run_label
 from normlab.engine.wording.names import plain_name, slider_owner
 from tests.helpers import tiny
 
@@ -28,7 +28,7 @@ def test_unnamed_runs_are_shown_by_what_differs(runs, shown):
 def test_the_released_names_stay_and_labels_say_the_difference_once():
     experiment = tiny(architecture="llama", run=[{"lr": 0.003}, {"lr": 0.01}])
     assert [plan.name for plan in experiment.plans] == ["llama", "llama 2"]
-    assert plain_label(experiment, 1) == "Llama, rate 0.01"
+    assert plain_run_label(experiment, 1) == "Llama, rate 0.01"
     stored = replace(experiment.with_settings({"lr": 0.02}, 1).plans[1], known_by=())
     assert ghost_label(Ghost(stored, 0, 5), experiment.plans) == "Llama, rate 0.02, earlier"
 
@@ -53,4 +53,4 @@ def test_a_slider_leaves_out_a_name_that_repeats_its_own():
 )
 def test_a_legend_leaves_out_what_a_given_name_says(name, label):
     experiment = tiny(placement="pre", run=[{"name": name, "batch": 8, "steps": 200}, {"batch": 3}])
-    assert plain_label(experiment, 0) == label
+    assert plain_run_label(experiment, 0) == label

@@ -10,13 +10,13 @@ from normlab import main
 from normlab.engine.base.pool import Pool
 from normlab.engine.experiments.view import Export, View
 from normlab.engine.training.race import finish
+from normlab.engine.wording.plain_numbers import percentage
 from normlab.gui.figures.exports import run_here, write_figure
 from normlab.gui.figures.lab_figure import LabFigure
 from normlab.gui.figures.rendering import as_image, laid_out
 from normlab.gui.figures.reruns import rerun_race
 from normlab.gui.look.theme import Medium, Theme
 from normlab.gui.plot_data import PlotData
-from normlab.gui.plots.signal_shapes import percentage
 from tests.gui.driver import layout_faults, words_of
 from tests.helpers import TINY, tiny
 

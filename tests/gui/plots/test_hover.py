@@ -6,9 +6,9 @@ from PySide6.QtCore import QPoint, QPointF, QRectF
 from normlab.engine.base.values import format_number
 from normlab.engine.experiments.grid import DEFAULT_RATES
 from normlab.engine.experiments.view import VIEWS
+from normlab.engine.wording.plain_numbers import amount, percentage
 from normlab.engine.wording.verdict_sentences import format_loss
 from normlab.gui.plots.sensitivity import textbook_scores
-from normlab.gui.plots.signal_shapes import amount, percentage
 from tests.gui.driver import point_at, spin
 from tests.helpers import tiny
 

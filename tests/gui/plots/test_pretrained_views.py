@@ -75,15 +75,15 @@ def test_released_models_are_told_from_the_toys_of_their_name():
     released = build_experiment(run=[{"pretrained": "gpt1"}, {"pretrained": "gpt2"}])
     assert (
         tags(released)
-        == [labels.plain_label(released, run) for run in (0, 1)]
+        == [labels.plain_run_label(released, run) for run in (0, 1)]
         == ["GPT-1", "GPT-2"]
     )
     assert labels.fairness(released).startswith(
         "The released weights of GPT-1 and GPT-2, which also"
     )
     mixed = build_experiment(run=[{"pretrained": "gpt1"}, {"architecture": "gpt1"}])
-    assert labels.plain_label(mixed, 0) == "GPT-1 · released weights"
-    assert labels.plain_label(mixed, 1).endswith("random initial weights")
+    assert labels.plain_run_label(mixed, 0) == "GPT-1 · released weights"
+    assert labels.plain_run_label(mixed, 1).endswith("random initial weights")
     assert "depth" not in labels.caption(mixed)
 
 

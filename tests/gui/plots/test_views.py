@@ -12,7 +12,8 @@ from PySide6.QtWidgets import QApplication
 from normlab.engine.experiments.view import METRICS, View
 from normlab.engine.text.stories import write_stories
 from normlab.engine.training.calls import drop_costs, predict
-from normlab.gui.plots.flow_segments import factor, group_size, segments
+from normlab.engine.wording.plain_numbers import brief_amount
+from normlab.gui.plots.flow_segments import group_size, segments
 from tests.gui.driver import layout_faults, point_at, words_of
 from tests.helpers import ROOT, histories, losses, tiny
 
@@ -29,8 +30,8 @@ def test_the_flow_view_shows_the_measured_divisors_at_the_cursor(app):
     for cursor in (None, 3):
         app.workspace.look(cursor=cursor)
         flow, words = app.data.race.histories[0].flow(cursor), words_of(app.slide)
-        assert " ".join(f"÷{factor(divisor)}" for divisor in flow.divisor) in words
-        assert f"×{factor(flow.stream_grad[0])} arrives" in words
+        assert " ".join(f"÷{brief_amount(divisor)}" for divisor in flow.divisor) in words
+        assert f"×{brief_amount(flow.stream_grad[0])} arrives" in words
     assert (words.count("×1.4") >= 4, words.count("No norm stands on the skip path.")) == (True, 1)
 
 
