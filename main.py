@@ -102,10 +102,6 @@ def build_parser(command: str | None) -> argparse.ArgumentParser:
         parser.add_argument(
             "--save-state", action="store_true", help="also write initial weights and batches"
         )
-        abbreviations = ("--sa", "--sav", "--save", "--save-")  # released, so not ambiguous
-        parser.add_argument(
-            *abbreviations, dest="save_state", action="store_true", help=argparse.SUPPRESS
-        )
         parser.add_argument(
             "--save-weights", action="store_true", help="also write the trained weights"
         )
@@ -266,7 +262,7 @@ def is_terminating() -> bool:
 
 @contextmanager
 def signals_as_exceptions() -> Iterator[None]:
-    """An interrupted import can fail in any way, or crash, so its signal comes again soon."""
+    """An exception crashes Qt while it loads, so a signal during an import comes again soon."""
     retries: list[threading.Timer] = []
 
     def repeat(number: int, seconds: float) -> None:

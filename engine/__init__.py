@@ -8,11 +8,13 @@ from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.formats.experiment_file import save_experiment
 from normlab.engine.pretrained.releases import NotDownloaded
 from normlab.engine.scripting.experiments import build_experiment, load_experiment
+from normlab.engine.scripting.models import DropCost, Prediction
 from normlab.engine.scripting.notes import NormLabWarning
-from normlab.engine.scripting.runs import RunResult, run
-from normlab.engine.scripting.sweeps import SweepResult, interrupted_sweep, sweep
+from normlab.engine.scripting.runs import RunResult, drop_costs, predict, run
+from normlab.engine.scripting.sweeps import interrupted_sweep, sweep
 from normlab.engine.studies.probe import ProbeRow, probe
-from normlab.engine.training.calls import DropCost, Prediction, drop_costs, predict, train
+from normlab.engine.studies.result import SweepResult
+from normlab.engine.training.calls import train
 from normlab.engine.training.record import StepRecord
 from normlab.engine.training.textbook import simulate_lr_sensitivity
 from normlab.engine.training.verdicts import Verdict

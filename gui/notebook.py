@@ -13,10 +13,10 @@ from normlab.engine.base.pool import Pool
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.view import FORMATS, MEASURED_VIEWS, VIEWS, Export, View, Work
 from normlab.engine.formats.schema import EXPORT, VIEW
+from normlab.engine.scripting.models import check_prompt
 from normlab.engine.scripting.runs import RunResult, record_race, start_race
 from normlab.engine.studies.probe import as_probed, probe
 from normlab.engine.studies.result import SweepResult
-from normlab.engine.training.calls import check_prompt
 from normlab.engine.training.questions import answer_at_once, question_of
 from normlab.gui.desktop.system import borrowed_qt, check_linux
 from normlab.gui.plot_data import PlotData, ProbeResult, RaceResult

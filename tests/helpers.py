@@ -8,7 +8,9 @@ import time
 from pathlib import Path
 
 from normlab.engine import StepRecord, Verdict, build_experiment, train
+from normlab.engine.experiments.view import METRICS
 from normlab.engine.training.history import History
+from normlab.engine.training.record import Flow
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -39,6 +41,11 @@ def made_up_history(means, verdict="learning", failed_at=None, val_loss=None, **
 
 def losses(experiment):
     return [history.loss.tobytes() for history in histories(experiment).values()]
+
+
+def set_metrics(record, blocks, sublayers):
+    record.metrics = dict(zip(METRICS, blocks, strict=True))
+    record.sublayer_metrics, record.input_signal = Flow(*sublayers)._asdict(), float("nan")
 
 
 def read_csv(path):

@@ -26,10 +26,6 @@ from tests.helpers import ROOT, tiny
 from tests.reference.cases import CASES, FIXTURES
 
 pytestmark = pytest.mark.tables
-DIAGNOSTIC_COLUMNS = (
-    "run,step,block,grad_norm,residual_rms,similarity,attention_logit,attention_entropy,"
-    "stream_grad,skip_gain,branch_ratio,update_size,seed,signal,push"
-)
 
 
 def repeated(names):
@@ -84,19 +80,18 @@ def test_a_schedule_that_has_yet_to_fall_takes_the_rate_as_its_end(monkeypatch):
     assert end_that_gives(0.2, "late", 0.5, 0, 20, 5) == 0.2
 
 
-def test_a_metric_put_second_moves_no_column_of_the_diagnostics(monkeypatch):
+def test_a_metric_put_second_keeps_its_values_and_follows_the_keys(monkeypatch):
     before = engine.run(tiny(steps=2), diagnostics=True).diagnostics()
     first, *middle, last = METRICS
     reordered = {name: METRICS[name] for name in (first, last, *middle)}
     for module in (
         "training.diagnostics",
-        "training.record",
         "training.history",
         "formats.outputs",
     ):
         monkeypatch.setattr(f"normlab.engine.{module}.METRICS", reordered)
     after = engine.run(tiny(steps=2), diagnostics=True).diagnostics()
-    assert ",".join(after[0]).startswith(DIAGNOSTIC_COLUMNS)
+    assert list(after[0]) == ["run", "seed", "step", "block", *reordered]
     assert after == before
 
 

@@ -101,8 +101,8 @@ def check_beat(
                     readers[run] = reader
             for trial_number, step in _unmeasured(claims, measures):
                 record = yield from race.measure(trial_number, step)
-                if record and record.inside:
-                    remeasured[trial_number, step] = record.inside
+                if record and record.metrics:
+                    remeasured[trial_number, step] = record
         except InputError as error:  # there is no memory for a second model
             return str(error)
     return findings_or_reason(claims, replace(measures, readers=readers, remeasured=remeasured))

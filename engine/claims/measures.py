@@ -24,7 +24,7 @@ from normlab.engine.text.corpus import Corpus
 from normlab.engine.training.close_up import CloseUp
 from normlab.engine.training.history import History, typical
 from normlab.engine.training.reader import Reader
-from normlab.engine.training.record import Flow, Inside
+from normlab.engine.training.record import Flow, StepRecord
 from normlab.engine.training.textbook import simulate_lr_sensitivity
 from normlab.engine.training.verdicts import Verdict, overall
 
@@ -49,7 +49,7 @@ class Measures:
     sweep: SweepResult | None = None
     readers: Mapping[str, Reader] = field(default_factory=dict)  # by run, after its history
     # Diagnostics that the histories lack, by trial and step.
-    remeasured: Mapping[tuple[int, int], Inside] = field(default_factory=dict)
+    remeasured: Mapping[tuple[int, int], StepRecord] = field(default_factory=dict)
     _costs: dict[str, list[float]] = field(default_factory=dict)
 
     # Training
@@ -198,12 +198,12 @@ class Measures:
             raise unknown("run", run, dict.fromkeys(h.plan.name for h in self.histories))
         return repeats
 
-    def _remeasured(self, history: History, step: int | None) -> Inside | None:
+    def _remeasured(self, history: History, step: int | None) -> StepRecord | None:
         return self.remeasured.get((self.histories.index(history), history.clamp(step)))
 
     def _flow(self, history: History, step: int | None) -> Flow | None:
-        if inside := self._remeasured(history, step):
-            return Flow(*inside.sublayers)
+        if (record := self._remeasured(history, step)) and record.sublayer_metrics:
+            return Flow(**record.sublayer_metrics)
         return history.flow(step) if has_diagnostics_at(history, step) else None
 
     def _profiles(self, run: str, metric: str, step: int | None) -> list[Array]:
@@ -214,8 +214,8 @@ class Measures:
     def _profile(self, history: History, metric: str, step: int | None) -> Array:
         """A diagnostic of each block at that very step. An earlier step's never stands in."""
         profile = history.profile(metric, step) if has_diagnostics_at(history, step) else None
-        if inside := self._remeasured(history, step):
-            profile = inside.blocks[list(METRICS).index(metric)].astype(float)
+        if (record := self._remeasured(history, step)) and record.metrics:
+            profile = record.metrics[metric]
         if profile is None:
             raise InputError(f'"{history.plan.name}" has no diagnostics')
         return profile

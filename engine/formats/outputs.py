@@ -31,24 +31,7 @@ from normlab.engine.training.verdicts import stability_score
 Row = dict[str, Any]  # one line of a table, by column
 
 _STEP_COLUMNS = ("run", "step", "loss", "lr", "model", "seed", "val_loss", "tokens")
-# These columns of diagnostics.csv never move. A new metric follows them, wherever METRICS has it.
-_RELEASED_DIAGNOSTIC_COLUMNS = (
-    "run",
-    "step",
-    "block",
-    "grad_norm",
-    "residual_rms",
-    "similarity",
-    "attention_logit",
-    "attention_entropy",
-    "stream_grad",
-    "skip_gain",
-    "branch_ratio",
-    "update_size",
-    "seed",
-    "signal",
-    "push",
-)
+_DIAGNOSTIC_KEYS = ("run", "seed", "step", "block")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -93,29 +76,21 @@ def write_steps(path: Path, histories: Iterable[History]) -> None:
     write_csv(path, _STEP_COLUMNS, _steps(histories))
 
 
-def _diagnostic_columns() -> list[str]:
-    added = [name for name in METRICS if name not in _RELEASED_DIAGNOSTIC_COLUMNS]
-    return [*_RELEASED_DIAGNOSTIC_COLUMNS, *added]
-
-
-def _diagnostics(histories: Iterable[History]) -> Iterator[Row]:
-    columns = _diagnostic_columns()
+def _diagnostics(histories: Iterable[History]) -> Iterator[Sequence[object]]:
     for history in histories:
         values = np.stack([history.metric(name) for name in METRICS], axis=-1)  # (steps, N, metric)
-        run = {"run": history.plan.name, "seed": history.plan.settings.seed}
         for step, blocks in zip(history.measured_steps.tolist(), values, strict=True):
             for block, numbers in enumerate(blocks.tolist(), start=1):
-                cells: Row = dict(zip(METRICS, numbers, strict=True), step=step, block=block, **run)
-                yield {column: cells[column] for column in columns}
+                yield history.plan.name, history.plan.settings.seed, step, block, *numbers
 
 
 def diagnostic_rows(histories: Iterable[History]) -> list[Row]:
-    return list(_diagnostics(histories))
+    columns = [*_DIAGNOSTIC_KEYS, *METRICS]
+    return [dict(zip(columns, row, strict=True)) for row in _diagnostics(histories)]
 
 
 def write_diagnostics(path: Path, histories: Iterable[History]) -> None:
-    rows = (list(row.values()) for row in _diagnostics(histories))
-    write_csv(path, _diagnostic_columns(), rows)
+    write_csv(path, [*_DIAGNOSTIC_KEYS, *METRICS], _diagnostics(histories))
 
 
 def run_summary(history: History, sample: str) -> Row:
@@ -139,8 +114,7 @@ def run_summary(history: History, sample: str) -> Row:
 
 def write_run_summary(path: Path, histories: Sequence[History], samples: Sequence[str]) -> None:
     entries = [run_summary(*pair) for pair in zip(histories, samples, strict=True)]
-    baseline = next((entry["baseline"] for entry in entries if entry["baseline"] is not None), None)
-    write_json(path, {"baseline": baseline, "runs": entries})
+    write_json(path, {"runs": entries})
 
 
 def write_probe(path: Path, rows: Iterable[ProbeRow], experiment: Experiment) -> None:

@@ -1,27 +1,24 @@
 """A sweep's files. summary.json holds every cell, so that it opens again without training."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache, partial
+from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from normlab.engine.base.errors import InputError, located
 from normlab.engine.base.files import MEGABYTE, make_folder, read_bytes
-from normlab.engine.base.values import finite_or_none, format_value
+from normlab.engine.base.values import format_value
 from normlab.engine.formats.experiment_file import parse_experiment, portable_toml
 from normlab.engine.formats.outputs import Row, write_csv, write_json
 from normlab.engine.formats.schema import FORMAT, check_format
 from normlab.engine.settings.configs import head_of, holds_records, language_of
-from normlab.engine.settings.table import PATH_KEYS, display_value
 from normlab.engine.studies.cell import CellResult
-from normlab.engine.studies.layout import LR, SEED, Cell, Layout, make_cell
-from normlab.engine.studies.result import Finished, SweepResult, at
-from normlab.engine.training.textbook import model_label
+from normlab.engine.studies.layout import CELL_KEYS, LR, SEED, Cell
+from normlab.engine.studies.result import OUTCOME_COLUMNS, Finished, SweepResult, at
 
 SUMMARY = "summary.json"
 _MAX_SUMMARY_BYTES = 120 * MEGABYTE  # The largest grid takes about 85.
-_COLUMNS = ("verdict", "final_loss", "initial_val_loss", "val_loss", "score", "failed_at")
 
 
 def holds_sweep(path: Path) -> bool:
@@ -32,29 +29,9 @@ def holds_sweep(path: Path) -> bool:
     return path.name == "sweep.csv"
 
 
-def axis_values(layout: Layout, values: Iterable[Any]) -> Row:
-    """Values on the grid's other axes, by setting. A text is given by its name, never its path."""
-    pairs = zip(layout.others, values, strict=True)
-    return {key: display_value(key, v) if key in (*PATH_KEYS, "norms") else v for key, v in pairs}
-
-
-def cell_rows(result: SweepResult, cells: Mapping[Cell, CellResult]) -> Iterator[Row]:
-    """These cells in the grid's order, with the columns of sweep.csv."""
-    layout = result.layout
-    for cell in sorted(cells):
-        plan = layout.named.plans[cell.run]
-        settings = layout.settings(cell) if "model" in layout.keys else plan.settings
-        row: Row = {"run": plan.name, "lr": cell.lr, "depth": cell.depth, "seed": cell.seed}
-        row |= {column: finite_or_none(getattr(cells[cell], column)) for column in _COLUMNS}
-        row |= {"verdict": cells[cell].verdict.value, "model": model_label(settings)}
-        others = axis_values(layout, cell[SEED + 1 :])
-        yield row | {key: value for key, value in others.items() if key != "model"}
-
-
 def write_sweep(result: SweepResult, folder: Path) -> None:
     make_folder(folder)
     layout, everything = result.layout, result.cells | result.edge_cells
-    others = partial(axis_values, layout)
 
     def spelled(row: Row) -> list[object]:
         return [format_value(v) if isinstance(v, bool) else v for v in row.values()]
@@ -62,19 +39,21 @@ def write_sweep(result: SweepResult, folder: Path) -> None:
     def entry(cell: Cell) -> dict[str, Any]:
         places = {"at": list(layout.index(cell)[SEED + 1 :])} if layout.others else {}
         return (
-            dict(zip(Cell._fields, cell, strict=False))
-            | others(cell[SEED + 1 :])
+            dict(zip(CELL_KEYS, cell, strict=False))
+            | layout.other_values(cell)
             | places
             | everything[cell].to_json()
         )
 
-    header = dict.fromkeys(["run", "lr", "depth", "seed", *_COLUMNS, "model", *layout.others])
+    header = dict.fromkeys(
+        ["run", "lr", "depth", "seed", *OUTCOME_COLUMNS, "model", *layout.others]
+    )
     for name, cells in (("sweep.csv", result.cells), ("edge.csv", result.edge_cells)):
         if cells or name == "sweep.csv":
-            write_csv(folder / name, list(header), map(spelled, cell_rows(result, cells)))
+            write_csv(folder / name, list(header), map(spelled, result.rows_of(cells)))
     summary = {
         "format": FORMAT,
-        "runs": [others(each.settings.values()) | each._asdict() for each in result.summary()],
+        "runs": [each.columns() for each in result.summary()],
         "experiment": portable_toml(result.experiment),
         "cells": [*map(entry, sorted(everything))],
     }
@@ -122,7 +101,7 @@ def read_sweep(path: Path, text_folders: Sequence[Path] = ()) -> SweepResult:
             )
             axes = result.layout.values[0][SEED + 1 :]
             for start, places, outcome in summary["cells"]:
-                cell = make_cell(*start, *(axis[i] for axis, i in zip(axes, places, strict=True)))
+                cell = Cell([*start, *(axis[i] for axis, i in zip(axes, places, strict=True))])
                 if not cell.lr > 0 or -1 in at(result.layout.index(cell), LR, 0):
                     raise ValueError("a cell lies outside the grid")
                 result.add(Finished(cell, outcome, stored=True))

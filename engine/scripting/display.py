@@ -6,10 +6,6 @@ from html import escape
 _MOST_ROWS = 80  # as many as a race can have
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _cell_text(value: object) -> str:
     if value is None:
         return ""

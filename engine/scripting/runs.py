@@ -3,21 +3,28 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from normlab.engine.base.errors import InputError, shown, unknown
 from normlab.engine.base.pool import Pool, parse_jobs
 from normlab.engine.base.progress import ProgressBar
+from normlab.engine.base.values import Number, counted
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.plan import Ghost
 from normlab.engine.formats.outputs import Row, diagnostic_rows, run_summary, step_rows
-from normlab.engine.model.buffers import Array
-from normlab.engine.scripting.display import counted, html_table
+from normlab.engine.scripting.display import html_table
 from normlab.engine.scripting.experiments import check_is_experiment
+from normlab.engine.scripting.models import (
+    DropCost,
+    NamedWeights,
+    Prediction,
+    TrainedModels,
+    check_prompt,
+    trained_weights,
+)
 from normlab.engine.scripting.notes import warn
 from normlab.engine.settings.table import MAX_STEPS
 from normlab.engine.text.corpus import load_corpus
 from normlab.engine.training import textbook
+from normlab.engine.training.calls import racing
 from normlab.engine.training.costs import check_runs
 from normlab.engine.training.history import History
 from normlab.engine.training.model_cache import Watch
@@ -26,7 +33,6 @@ from normlab.engine.training.reader import SAMPLE_LENGTH, Reader
 from normlab.engine.wording.remarks import experiment_note, remarks
 from normlab.engine.wording.verdict_sentences import judged
 
-NamedWeights = dict[str, Array]
 _TABLE_COLUMNS = ("name", "seed", "verdict", "failed_at", "final_loss", "val_loss", "model")
 
 
@@ -62,24 +68,13 @@ def sample_of(reader: Reader | None) -> str:
     return "".join(reader.write(SAMPLE_LENGTH)) if reader else ""
 
 
-def trained_weights(race: Race, trial: int) -> NamedWeights:
-    """A copy of them. The textbook model has none."""
-    if race.trials[trial].plan.settings.scripted:
-        return {}
-    weights: NamedWeights = race.ask(trial, "copy_named_weights")[1]
-    return weights
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class RunResult:
+class RunResult(TrainedModels):
     """What `run` gives. Its tables are lists of dicts, which pandas and polars take as they are."""
 
-    experiment: Experiment
-    histories: list[History]  # one for each trial, as are the summaries and the weights
     ghosts: dict[Ghost, History]
     has_diagnostics: bool
-    _summaries: list[Row]
-    _weights: list[NamedWeights]
+    _summaries: list[Row]  # one for each trial
     _alphabets: dict[str, Sequence[str]]  # by run
 
     def rows(self) -> list[Row]:
@@ -128,13 +123,6 @@ class RunResult:
             raise InputError(f"the {textbook.LABEL} has no alphabet")
         return list(self._alphabets[run])
 
-    def reader(self, trial: int) -> Reader | None:
-        """A trial's trained model, for a figure to ask. The textbook model has no reader."""
-        if not (weights := self._weights[trial]):
-            return None
-        values = np.concatenate([value.ravel() for value in weights.values()])  # in memory order
-        return Reader.of_copy(self.histories[trial].plan, len(self.histories[trial]), values)
-
     def __repr__(self) -> str:
         count, plans = self.experiment.repeats, self.experiment.plans
         outcomes = ", ".join(
@@ -177,4 +165,26 @@ def run(
         ]
         weights = [trained_weights(race, trial) for trial in trials]
     ghosts = train_ghosts(pinned, progress)
-    return RunResult(pinned, histories, ghosts, diagnostics, summaries, weights, alphabets)
+    return RunResult(pinned, histories, weights, ghosts, diagnostics, summaries, alphabets)
+
+
+def _train_until(experiment: Experiment, step: int | None, jobs: int) -> TrainedModels:
+    steps = experiment.steps
+    until = steps if step is None else Number(0, steps, whole=True).parse("step", step)
+    with racing(pinned := experiment.pinned(), parse_jobs(jobs)) as race:
+        histories = record_race(race, progress=False, until=until)
+        weights = [trained_weights(race, trial) for trial in range(len(histories))]
+    return TrainedModels(pinned, histories, weights)
+
+
+def predict(
+    experiment: Experiment, prompt: str, step: int | None = None, jobs: int = 1
+) -> list[Prediction]:
+    """Train for `step` steps, or to the end, and give what `RunResult.predict` gives."""
+    check_prompt(experiment, prompt)  # before the training, which may be long
+    return _train_until(experiment, step, jobs).predict(prompt)
+
+
+def drop_costs(experiment: Experiment, step: int | None = None, jobs: int = 1) -> list[DropCost]:
+    """Train for `step` steps, or to the end, and give what `RunResult.drop_costs` gives."""
+    return _train_until(experiment, step, jobs).drop_costs()

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import product
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,12 +16,13 @@ from normlab.engine.base.values import Number
 from normlab.engine.experiments.experiment import Experiment, RunSpec
 from normlab.engine.experiments.grid import DEFAULT_RATES, Grid, check_size
 from normlab.engine.experiments.plan import moved_seed
-from normlab.engine.settings.table import SETTINGS, Settings, display_value
+from normlab.engine.settings.table import PATH_KEYS, SETTINGS, Settings, display_value
 from normlab.engine.studies.trained import trained_points
 from normlab.engine.training.costs import check_runs, run_bytes, step_cost
 
 Index = tuple[int, ...]
-RUN, DEPTH, LR, SEED = range(4)  # the first places in a cell, and in an index
+CELL_KEYS = ("run", "depth", "lr", "seed")  # the first places in a cell, and in an index
+RUN, DEPTH, LR, SEED = range(4)
 DEFAULT_SWEEP = Grid({"lr": DEFAULT_RATES}, steps=200, schedule="constant")
 PRETRAINED_SWEEP = Grid({"lr": (1e-4, 3e-4, 1e-3)}, schedule="constant")
 _CONSTRAINED = {
@@ -43,25 +44,26 @@ _CONSTRAINED = {
 _SIZES = {"depth", "width", "hidden", "context", "batch"}
 
 
-class Cell(NamedTuple):
-    run: int  # its place among the experiment's runs
-    depth: int
-    lr: float
-    seed: int
+class Cell(tuple[Any, ...]):
+    """A run's place among the experiment's runs, a depth, a rate, a seed, and any other axes."""
 
+    __slots__ = ()
 
-class WideCell(Cell):
-    """This cell is followed by its values on the grid's other axes."""
+    @property
+    def run(self) -> int:
+        return int(self[RUN])
 
-    def __repr__(self) -> str:
-        return f"Cell{tuple(self)}"
+    @property
+    def depth(self) -> int:
+        return int(self[DEPTH])
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return make_cell, tuple(self)
+    @property
+    def lr(self) -> float:
+        return float(self[LR])
 
-
-def make_cell(*values: Any) -> Cell:
-    return tuple.__new__(WideCell if len(values) > 4 else Cell, values)
+    @property
+    def seed(self) -> int:
+        return int(self[SEED])
 
 
 def grid_of(experiment: Experiment) -> Grid:
@@ -88,7 +90,7 @@ class Layout:
             else values
             for key, values in self.grid.axes.items()
         }
-        self.keys = tuple(dict.fromkeys([*Cell._fields, *axes]))
+        self.keys = tuple(dict.fromkeys([*CELL_KEYS, *axes]))
         self.values: list[list[tuple[Any, ...]]] = []  # by run, then by place in a cell
         for plan in experiment.plans:
             s = plan.settings
@@ -114,10 +116,10 @@ class Layout:
 
     @property
     def others(self) -> tuple[str, ...]:
-        return self.keys[len(Cell._fields) :]
+        return self.keys[len(CELL_KEYS) :]
 
     def cell(self, index: Index) -> Cell:
-        return make_cell(*(axis[i] for axis, i in zip(self.values[index[RUN]], index, strict=True)))
+        return Cell(axis[i] for axis, i in zip(self.values[index[RUN]], index, strict=True))
 
     def index(self, cell: Cell) -> Index:
         """A rate between the grid's has the place -1."""
@@ -130,6 +132,13 @@ class Layout:
     def settings(self, cell: Cell) -> Settings:
         values = dict(zip(self.keys[1:], cell[1:], strict=True))
         return self.experiment.settings_of(cell.run, self.grid.fixed | values)
+
+    def other_values(self, cell: Cell) -> dict[str, Any]:
+        """Its values on the other axes, by setting. A text is given by its name, never its path."""
+        pairs = zip(self.others, cell[SEED + 1 :], strict=True)
+        return {
+            key: display_value(key, v) if key in (*PATH_KEYS, "norms") else v for key, v in pairs
+        }
 
     def describe(self, cell: Cell, keys: Iterable[str]) -> str:
         return ", ".join(f"{key} {display_value(key, cell[self.keys.index(key)])}" for key in keys)

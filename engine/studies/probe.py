@@ -13,7 +13,7 @@ from normlab.engine.base.streams import Stream
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.grid import Grid, check_size
 from normlab.engine.experiments.plan import RunPlan
-from normlab.engine.experiments.view import METRICS, Work
+from normlab.engine.experiments.view import Work
 from normlab.engine.model.gradients import length
 from normlab.engine.training.costs import check_runs
 from normlab.engine.training.flow import FlowObserver, root_mean_square
@@ -72,8 +72,8 @@ def measure(plan: RunPlan) -> ProbeRow:
     last_grad = length(run.model.blocks[-1].mlp.down.weight.grad)
     tuning = plan.tuning_at(0)._replace(lr=settings.full_rate)
     update = partial(run.optimizer.update, 0, tuning)
-    inside = run.instruments.read_around(update, tuning.lr, observer)
-    last = dict(zip(METRICS, inside.blocks[:, -1].tolist(), strict=True))
+    measured = run.instruments.read_around(update, tuning.lr, observer)
+    last = {name: float(values[-1]) for name, values in measured.metrics.items()}
     change = root_mean_square(run.model.logits(windows[:, :-1]) - before)
     return ProbeRow(
         plan.name,

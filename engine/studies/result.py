@@ -4,23 +4,25 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy, deepcopy
+from dataclasses import dataclass, field
 from statistics import fmean, geometric_mean
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from normlab.engine.base.values import format_number
+from normlab.engine.base.values import counted, finite_or_none, format_number
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.model.buffers import Array
 from normlab.engine.settings.table import display_value
 from normlab.engine.studies.cell import CellResult
-from normlab.engine.studies.layout import LR, RUN, SEED, Cell, Index, Layout, make_cell
+from normlab.engine.studies.layout import LR, RUN, SEED, Cell, Index, Layout
 from normlab.engine.training import textbook
 from normlab.engine.training.textbook import model_label
 from normlab.engine.training.verdicts import Verdict, overall
 
 EDGE_PRECISION = 1.15  # bisection stops once working and failing rates are this close
 VERDICTS = list(Verdict)  # a verdict's code is its place here; -1 is a cell still to come
+OUTCOME_COLUMNS = ("verdict", "final_loss", "initial_val_loss", "val_loss", "score", "failed_at")
 
 
 class Finished(NamedTuple):
@@ -69,7 +71,10 @@ class Edge(NamedTuple):
         return low if low == high else f"{low} to {high}"
 
 
-class _Figures(NamedTuple):
+@dataclass(frozen=True)
+class Summary:
+    """How one run did at one depth, over all the rates and seeds."""
+
     name: str
     depth: int
     best_lr: float | None
@@ -78,10 +83,7 @@ class _Figures(NamedTuple):
     edge_low: float | None  # over the seeds, after bisection
     edge_high: float | None
     model: str
-
-
-class Summary(_Figures):
-    settings: Mapping[str, Any] = {}  # its values on the grid's other axes
+    settings: dict[str, Any] = field(default_factory=dict)  # on the grid's other axes
     edge: str = ""  # in words, once it has been narrowed
 
     @property
@@ -89,6 +91,11 @@ class Summary(_Figures):
         name = f"{self.name} ({textbook.LABEL})" if self.model == textbook.LABEL else self.name
         values = {"depth": self.depth, **self.settings}
         return ", ".join([name, *(f"{key} {display_value(key, v)}" for key, v in values.items())])
+
+    def columns(self) -> dict[str, Any]:
+        """Its entry in summary.json, where each other axis has a key of its own."""
+        own = {key: value for key, value in vars(self).items() if key not in ("settings", "edge")}
+        return self.settings | own
 
     def figures(self, missing: str) -> list[str]:
         """Format the best rate, the largest working rate and the LR sensitivity."""
@@ -99,7 +106,10 @@ class Summary(_Figures):
 
 
 class SweepResult:
-    """Beside `cells` it keeps arrays in the layout's shape, so that nothing loops over cells."""
+    """A sweep's finished cells. pandas and polars take its tables as they are.
+
+    Beside `cells` it keeps arrays in the layout's shape, so that nothing loops over cells.
+    """
 
     def __init__(self, experiment: Experiment) -> None:
         self.experiment, self.layout = experiment, Layout(experiment)
@@ -151,6 +161,36 @@ class SweepResult:
     @property
     def complete(self) -> bool:
         return len(self.cells) == self.size
+
+    def __repr__(self) -> str:
+        return f"<SweepResult of {self.describe_size()}>"
+
+    def describe_size(self) -> str:
+        layout, cells = self.layout, counted(self.size, "cell")
+        sizes = zip(layout.keys[1:], layout.shape[1:], strict=True)
+        axes = " × ".join(["run", *(key for key, size in sizes if size > 1)])
+        done = "" if self.complete else f", {len(self.cells):,} finished"
+        lost = f", {len(self.lost):,} lost" if self.lost else ""
+        return f"{cells} ({axes}){done}{lost}"
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A row for each finished cell of the grid, as in sweep.csv."""
+        return list(self.rows_of(self.cells))
+
+    def edge_rows(self) -> list[dict[str, Any]]:
+        """The same for the cells of a bisection, as in edge.csv."""
+        return list(self.rows_of(self.edge_cells))
+
+    def rows_of(self, cells: Mapping[Cell, CellResult]) -> Iterator[dict[str, Any]]:
+        layout = self.layout
+        for cell, outcome in sorted(cells.items()):
+            plan = layout.named.plans[cell.run]
+            settings = layout.settings(cell) if "model" in layout.keys else plan.settings
+            row = {"run": plan.name, "lr": cell.lr, "depth": cell.depth, "seed": cell.seed}
+            row |= {key: finite_or_none(getattr(outcome, key)) for key in OUTCOME_COLUMNS}
+            row |= {"verdict": outcome.verdict.value, "model": model_label(settings)}
+            others = layout.other_values(cell)
+            yield row | {key: value for key, value in others.items() if key != "model"}
 
     def describe_lost_cell(self, cell: Cell) -> str:
         name = self.layout.named.plans[cell.run].name
@@ -212,7 +252,7 @@ class SweepResult:
     def next_edge_cells(self) -> list[Cell]:
         """Plan one round of bisection: the middle of each bracket that is still wide."""
         cells = [
-            make_cell(*at(cell, LR, float(f"{math.sqrt(low) * math.sqrt(high):.3g}")))
+            Cell(at(cell, LR, float(f"{math.sqrt(low) * math.sqrt(high):.3g}")))
             for series in self.layout.series()
             for cell, low, high in self._brackets(series)
             if low * EDGE_PRECISION < high < math.inf
@@ -264,16 +304,17 @@ class SweepResult:
             best, largest = rates[place], rates[working[-1]]
         if self.has_tried_all(series):  # Wortsman et al.'s measure
             sensitivity = fmean(fmean(losses) - min(losses) for losses in capped.T.tolist())
-        name, model = (
+        return Summary(
             self.layout.named.plans[cell.run].name,
-            model_label(self.layout.settings(cell)),
+            cell.depth,
+            best,
+            largest,
+            sensitivity,
+            *self._edge_range(series),
+            model=model_label(self.layout.settings(cell)),
+            settings=self.layout.other_values(cell),
+            edge=str(self.narrowed_edge(series) or ""),
         )
-        row = Summary(
-            name, cell.depth, best, largest, sensitivity, *self._edge_range(series), model
-        )
-        row.settings = dict(zip(self.layout.others, cell[SEED + 1 :], strict=True))
-        row.edge = str(self.narrowed_edge(series) or "")
-        return row
 
 
 def at(index: Sequence[Any], place: int, value: Any) -> tuple[Any, ...]:

@@ -15,7 +15,7 @@ from normlab.engine.model.gradients import length
 from normlab.engine.model.transformer import Transformer
 from normlab.engine.optimizing.optimizers import Chunk, Observer
 from normlab.engine.training.flow import FlowObserver, root_mean_square
-from normlab.engine.training.record import Inside
+from normlab.engine.training.record import Measurements
 
 _SAFE_SQUARE = 1e-6  # above it, the quick form of the signal keeps nine digits
 
@@ -108,7 +108,7 @@ class Instruments:
 
     def read_around(
         self, update: Callable[[Observer], None], lr: float, observer: FlowObserver
-    ) -> Inside:
+    ) -> Measurements:
         """Measure the pass just made, let the optimiser `update`, and measure that too."""
         blocks = self._model.blocks
         meter = _UpdateMeter([block.spans for block in blocks])
@@ -128,8 +128,8 @@ class Instruments:
         update(meter.observe)
         measured["grad_norm"] = meter.gradient_norms()
         measured["update_size"] = meter.typical_moves() / (lr or math.nan)
-        by_block = np.array([measured[name] for name in METRICS])
-        return Inside(by_block, np.array(flow), signal(self._model.embedding.x))
+        metrics = {name: np.asarray(measured[name], np.float64) for name in METRICS}
+        return Measurements(metrics, flow._asdict(), signal(self._model.embedding.x))
 
     def _similarities(self, outputs: list[Array]) -> Array:  # N of (d, M) -> (N,)
         """The share of a sequence's squared size that lies in its tokens' mean, on average."""

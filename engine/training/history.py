@@ -65,11 +65,11 @@ class History:
         self._numbers.append((record.loss, record.mean_loss, record.lr, record.dependence))
         failed_at = -1 if record.failed_at is None else record.failed_at
         self._verdicts.append((_VERDICTS.index(record.verdict), failed_at))
-        if record.inside:
+        if record.metrics and record.sublayer_metrics:
             self._measured_steps.append(record.step)
-            self._measured.append(record.inside.blocks)
-            self._flows.append(record.inside.sublayers)
-            self._input_signals.append(record.inside.input_signal)
+            self._measured.append([record.metrics[name] for name in METRICS])
+            self._flows.append(Flow(**record.sublayer_metrics))
+            self._input_signals.append(record.input_signal)
         if record.step == 0:
             self.initial_val_loss = record.initial_val_loss
         if record.val_loss is not None:

@@ -1,21 +1,10 @@
 """What a run reports: of each step, and at its end."""
 
-import math
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from normlab.engine.experiments.view import METRICS
 from normlab.engine.model.buffers import Array
 from normlab.engine.training.verdicts import Verdict
-
-# The rows of the public `StepRecord.diagnostics`. They are picked by name, so METRICS may grow in
-# any order, but this list must never change.
-RELEASED_METRICS = (
-    "grad_norm",
-    "residual_rms",
-    "similarity",
-    "attention_logit",
-    "attention_entropy",
-)
 
 
 class Flow(NamedTuple):
@@ -27,17 +16,18 @@ class Flow(NamedTuple):
     divisor: Array  # of the norm on its skip path; NaN where there is none
 
 
-class Inside(NamedTuple):
-    blocks: Array  # (metrics, N), in the order of METRICS
-    sublayers: Array  # (4, 2N), in the order of Flow
-    input_signal: float = math.nan  # what tells the tokens apart before the first block
+class Measurements(NamedTuple):
+    """The diagnostics of one step, as a StepRecord holds them."""
 
-    def rows(self, names: tuple[str, ...]) -> Array:
-        order = list(METRICS)
-        return self.blocks[[order.index(name) for name in names]]
+    metrics: dict[str, Array]
+    sublayer_metrics: dict[str, Array]
+    input_signal: float
 
 
-class _Values(NamedTuple):
+@dataclass(slots=True)
+class StepRecord:
+    """One step of one run. The metrics are None on a step that did not measure them."""
+
     run: str
     step: int
     loss: float  # measured before this step's update
@@ -46,33 +36,12 @@ class _Values(NamedTuple):
     verdict: Verdict
     failed_at: int | None
     dependence: float  # how far predictions depend on the input, from 0 to 1
-    diagnostics: Array | None  # (5, depth), on measured steps
-
-
-class StepRecord(_Values):
-    """It unpacks into nine values. The rest are attributes."""
-
-    seed = 0
+    metrics: dict[str, Array] | None = None  # each of METRICS, (depth,)
+    sublayer_metrics: dict[str, Array] | None = None  # each field of Flow, (2·depth,)
+    input_signal: float | None = None  # what tells the tokens apart before the first block
+    seed: int = 0
     val_loss: float | None = None  # after this step's update, on the few steps that have it
     initial_val_loss: float | None = None  # before any update; on a pretrained run's step 0
-    inside: Inside | None = None
-
-    def _replace(self, **changes: Any) -> Self:
-        """Copy the attributes too, which a named tuple's own `_replace` would leave behind."""
-        record = super()._replace(**changes)
-        vars(record).update(vars(self))
-        return record
-
-    __replace__ = _replace  # for `copy.replace`
-
-    @property
-    def metrics(self) -> dict[str, Array] | None:
-        """Every diagnostic by name, each of shape (depth,)."""
-        return dict(zip(METRICS, self.inside.blocks, strict=True)) if self.inside else None
-
-    @property
-    def flow(self) -> Flow | None:
-        return Flow(*self.inside.sublayers) if self.inside else None
 
 
 class Outcome(NamedTuple):

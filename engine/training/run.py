@@ -7,7 +7,7 @@ from typing import Any
 from normlab.engine.experiments.plan import RunPlan
 from normlab.engine.model.buffers import Array
 from normlab.engine.optimizing.optimizers import Tuning
-from normlab.engine.training.record import RELEASED_METRICS, Inside, Outcome, StepRecord
+from normlab.engine.training.record import Measurements, Outcome, StepRecord
 from normlab.engine.training.verdicts import Verdict, VerdictTracker, stability_score
 
 
@@ -25,9 +25,8 @@ class Run(ABC):
     def advance(self, diagnose: bool = False) -> StepRecord:
         step, tracker = self.step, self.tracker
         tuning = self.plan.tuning_at(step)
-        loss, dependence, inside = self._train(tuning, diagnose)
+        loss, dependence, measured = self._train(tuning, diagnose)
         self.step += 1
-        diagnostics = inside.rows(RELEASED_METRICS) if inside else None
         record = StepRecord(
             self.plan.name,
             step,
@@ -37,9 +36,10 @@ class Run(ABC):
             tracker.verdict,
             tracker.failed_at,
             dependence,
-            diagnostics,
+            seed=self.plan.settings.seed,
         )
-        record.seed, record.inside = self.plan.settings.seed, inside
+        if measured:
+            record.metrics, record.sublayer_metrics, record.input_signal = measured
         return record
 
     def outcome(self) -> Outcome:
@@ -52,7 +52,7 @@ class Run(ABC):
         return None
 
     @abstractmethod
-    def _train(self, tuning: Tuning, diagnose: bool) -> tuple[float, float, Inside | None]:
+    def _train(self, tuning: Tuning, diagnose: bool) -> tuple[float, float, Measurements | None]:
         """Take a step and track its verdict. Gives the loss, input dependence and diagnostics."""
 
     @abstractmethod

@@ -16,7 +16,7 @@ from normlab.engine.text.corpus import Batches, load_corpus
 from normlab.engine.training.diagnostics import Instruments
 from normlab.engine.training.examiner import Examiner, validation_loss
 from normlab.engine.training.flow import FlowObserver
-from normlab.engine.training.record import Inside, StepRecord
+from normlab.engine.training.record import Measurements, StepRecord
 from normlab.engine.training.run import Run
 from normlab.engine.training.verdicts import PretrainedTracker, TransformerTracker, Verdict
 
@@ -55,26 +55,27 @@ class TransformerRun(Run):
         if due and tracker.verdict is not Verdict.DIVERGED:
             record.val_loss = self.val_loss()
             tracker.observe_validation(record.step, record.val_loss)
-        return record._replace(verdict=tracker.verdict, failed_at=tracker.failed_at)
+        record.verdict, record.failed_at = tracker.verdict, tracker.failed_at
+        return record
 
     @np.errstate(all="ignore")
-    def _train(self, tuning: Tuning, diagnose: bool) -> tuple[float, float, Inside | None]:
+    def _train(self, tuning: Tuning, diagnose: bool) -> tuple[float, float, Measurements | None]:
         windows = self.batches[self.step]
         observer = FlowObserver(self.model) if diagnose else None
         loss = self.model.loss(windows, observer)
         dependence = self.instruments.input_dependence()
         self.model.backward(tuning.z_loss, observer, tuning.gradient_factor)
         update = partial(self.optimizer.update, self.step, tuning)
-        inside = None
+        measured = None
         if observer:
-            inside = self.instruments.read_around(update, tuning.lr, observer)
+            measured = self.instruments.read_around(update, tuning.lr, observer)
         else:
             update()
 
         targets = windows[:, 1:]
         batch_baseline = float(self.corpus.surprise.take(targets).sum()) / targets.size
         self.tracker.observe(self.step, loss, batch_baseline, dependence)
-        return loss, dependence, inside
+        return loss, dependence, measured
 
     def val_loss(self) -> float:
         return validation_loss(self.model, self.corpus)

@@ -17,13 +17,13 @@ from normlab.engine.formats import outputs
 from normlab.engine.formats.out_folder import results_folder
 from normlab.engine.formats.png_text import PNG_SIGNATURE
 from normlab.engine.formats.sweep_results import write_sweep
+from normlab.engine.scripting.models import Prediction, check_prompt, predictions, trained_weights
 from normlab.engine.scripting.runs import (
     check_trainable,
     record_race,
     sample_of,
     start_race,
     train_ghosts,
-    trained_weights,
 )
 from normlab.engine.studies.layout import grid_of
 from normlab.engine.studies.probe import check_probeable, probe, probe_plans
@@ -31,7 +31,6 @@ from normlab.engine.studies.result import Lost, SweepResult
 from normlab.engine.studies.store import CellStore
 from normlab.engine.studies.sweep import fill
 from normlab.engine.training import textbook
-from normlab.engine.training.calls import Prediction, check_prompt, predictions
 from normlab.engine.training.questions import answer, question_of
 from normlab.engine.training.race import Race, finish
 from normlab.engine.wording import labels

@@ -23,7 +23,7 @@ def measure(name, threads):
             start = time.perf_counter()
             record = run.advance(diagnose=True)
             steps.append(time.perf_counter() - start)
-            results.update(record.inside.blocks.tobytes())
+            results.update(b"".join(each.tobytes() for each in record.metrics.values()))
         run.val_loss()
         run.examine("next_logits", run.corpus.read("Once upon a"))
     results.update(run.weights.values)

@@ -143,7 +143,10 @@ def test_a_diagnostic_is_of_the_very_step_whichever_others_were_measured(also_me
     last = records(tiny(steps=72), "post")[0][71]
     results = raced(tiny(steps=90), Watch(diagnostics=True, steps=frozenset(also_measured)))
     with results.race:
-        norm, divisor = last.metrics["grad_norm"][0], geometric_mean(last.flow.divisor)
+        norm, divisor = (
+            last.metrics["grad_norm"][0],
+            geometric_mean(last.sublayer_metrics["divisor"]),
+        )
         assert_measures('first_block("post", "grad_norm")', norm, results, step=72)
         assert_measures('first_block("post", "grad_norm", 71)', norm, results)
         assert_measures('divisor("post")', divisor, results, step=72)
@@ -170,7 +173,7 @@ def test_each_repeat_is_measured_again_at_a_step_off_the_cadence(results):
         ('last_block("post", "grad_norm", 7)', lambda steps: steps[7].metrics["grad_norm"][2]),
         ('largest("post", "similarity")', lambda steps: max(steps[49].metrics["similarity"])),
         ('average("post", "skip_gain", 0)', lambda steps: fmean(steps[0].metrics["skip_gain"])),
-        ('divisor("post", 9)', lambda steps: geometric_mean(steps[9].flow.divisor)),
+        ('divisor("post", 9)', lambda steps: geometric_mean(steps[9].sublayer_metrics["divisor"])),
     ],
 )
 def test_a_number_is_the_median_of_the_repeats_at_the_beats_stop(results, post, call, of_repeat):
@@ -338,7 +341,7 @@ def test_a_step_after_a_divergence_can_be_named():
 def test_diagnostics_can_be_had_of_a_race_that_took_none(post):
     results = raced(tiny(**RUNS | {"steps": 3}), Watch())
     with results.race:
-        divisor = median(geometric_mean(steps[0].flow.divisor) for steps in post)
+        divisor = median(geometric_mean(steps[0].sublayer_metrics["divisor"]) for steps in post)
         assert_measures('divisor("post", 0)', divisor, results)
 
 
@@ -356,7 +359,7 @@ def test_a_cell_that_has_not_run_is_no_evidence():
 
 
 def test_a_lost_cell_stops_the_check(monkeypatch):
-    lost = Lost(Cell(0, 2, 1e-3, 0), "its worker died")
+    lost = Lost(Cell((0, 2, 1e-3, 0)), "its worker died")
     monkeypatch.setattr("normlab.engine.claims.rerun.sweep_events", lambda *_: (e for e in [lost]))
     with pytest.raises(WorkerDied, match="its worker died"):
         checked('largest_working_lr("pre") == 0', {"show": "sweep"})

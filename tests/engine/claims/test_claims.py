@@ -19,10 +19,9 @@ from normlab.engine.formats.sources import (
     load_experiment,
 )
 from normlab.engine.training.history import History
-from normlab.engine.training.record import Inside
 from normlab.engine.wording.remarks import remarks
 from normlab.engine.wording.script import pages
-from tests.helpers import histories, tiny
+from tests.helpers import histories, set_metrics, tiny
 
 
 @pytest.mark.parametrize("path", built_in_lessons(), ids=lesson_id)
@@ -56,7 +55,7 @@ def test_a_claim_holds_on_its_scene_and_fails_at_another_rate():
 def test_each_measure_of_a_diagnostic_picks_its_own_blocks(order):
     profile = np.array([1.0, 2.0, 9.0])[list(order)]
     record = StepRecord("pre", 0, 1, 1, 1, Verdict.LEARNING, None, 0.5, None)
-    record.inside = Inside(np.zeros((len(METRICS), 3)), np.ones((4, 6)))
+    set_metrics(record, np.zeros((len(METRICS), 3)), np.ones((4, 6)))
     record.metrics["signal"][:] = profile
     measures = Measures([History(tiny(depth=3).plans[0], [record])])
     taken = measures.first_block, measures.last_block, measures.largest, measures.average

@@ -28,4 +28,4 @@ def test_a_sweeps_results():
     result = read_sweep(RELEASE_1 / "sweep")
     assert (result.complete, len(result.cells)) == (True, 16)
     written = json.loads((RELEASE_1 / "sweep/summary.json").read_text())["runs"]
-    assert [row._asdict() for row in result.summary()] == written
+    assert [row.columns() for row in result.summary()] == written

@@ -8,7 +8,6 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from normlab.engine.experiments.plan import RunPlan
-from normlab.engine.experiments.view import METRICS
 from normlab.engine.formats.experiment_file import build_experiment
 from normlab.engine.model.initial import draw_weights
 from normlab.engine.model.placements import SOCKETS
@@ -76,7 +75,7 @@ def test_the_flow_the_update_size_and_dropping_a_block(case):
     inside = Instruments(model).read_around(
         partial(optimizer.update, 0, tuning), tuning.lr, observer
     )
-    np.testing.assert_allclose(inside.sublayers, torch["flow"], rtol=TOLERANCE)
+    np.testing.assert_allclose([*inside.sublayer_metrics.values()], torch["flow"], rtol=TOLERANCE)
     moved = by_name(model.weights, torch["after_one"] - torch["initial"])
     matrices = [name for name, each in model.weights.named.items() if each.value.ndim == 2]
     s = plan.settings
@@ -96,7 +95,7 @@ def test_the_flow_the_update_size_and_dropping_a_block(case):
     }
     assert inside.input_signal == pytest.approx(torch["signals"][0], rel=TOLERANCE)
     for name, values in expected.items():
-        np.testing.assert_allclose(inside.blocks[list(METRICS).index(name)], values, rtol=TOLERANCE)
+        np.testing.assert_allclose(inside.metrics[name], values, rtol=TOLERANCE)
 
 
 @pytest.mark.parametrize("case", CASES)

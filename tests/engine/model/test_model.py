@@ -111,7 +111,7 @@ def test_magnifying_a_faint_gradient_changes_no_digit(values, monkeypatch):
     def measured(faint):
         monkeypatch.setattr("normlab.engine.model.denormals._FAINT", faint)
         run = run_of(depth=4, bias=True, **values)
-        return [repr(run.advance(True).inside) for _ in range(3)], run.weights.values.tolist()
+        return [repr(run.advance(True)) for _ in range(3)], run.weights.values.tolist()
 
     assert measured(0.5) == measured(0)
 

@@ -107,3 +107,12 @@ def test_help_lists_every_setting():
     lines = inspect.getdoc(engine.build_experiment).splitlines()
     assert {line.split(" = ")[0] for line in lines} >= set(SETTINGS)
     assert "depth = 6" in lines
+
+
+def test_a_result_predicts_and_drops_blocks_without_training_again(monkeypatch):
+    experiment = tiny(steps=5, repeats=2)
+    expected = engine.predict(experiment, "the"), engine.drop_costs(experiment)
+    result = engine.run(experiment)
+    monkeypatch.delattr("normlab.engine.training.run.Run.advance")
+    assert (result.predict("the"), result.drop_costs()) == expected
+    assert len({row.cost for row in expected[1]}) == 8  # two runs, seeds and blocks

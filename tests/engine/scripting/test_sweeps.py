@@ -7,7 +7,6 @@ import pytest
 from normlab import engine
 from normlab.engine.base.progress import ProgressBar
 from normlab.engine.formats.sweep_results import write_sweep
-from normlab.engine.studies.result import Summary
 from tests.helpers import read_csv, tiny
 
 
@@ -24,15 +23,27 @@ def test_rows_are_those_of_the_file_and_the_summary_has_the_axes(tmp_path):
         for row in result.rows()
     ]
     summary = pickle.loads(pickle.dumps(result.summary()))
-    assert [dict(zip(row._fields, row, strict=True))["batch"] for row in summary] == [2, 4]
+    assert summary == result.summary()
+    assert [row.settings["batch"] for row in summary] == [2, 4]
+    assert pickle.loads(pickle.dumps(result.cells)).keys() == {
+        (0, 2, 0.01, 0, 2),
+        (0, 2, 0.01, 0, 4),
+    }
     assert (summary[0].settings, summary[0].label) == ({"batch": 2}, "<i>, depth 2, batch 2")
     assert repr(result) == "<SweepResult of 2 cells (run × batch)>"
     assert "<td>&lt;i&gt;</td><td>2</td><td>4</td>" in result._repr_html_()
     assert "lr_sensitivity" not in result._repr_html_()  # with one rate it would read as robust
 
 
-def test_a_summary_without_other_axes_keeps_its_fields():
-    assert {type(row) for row in swept(tiny(steps=1, sweep={"lr": [0.01]})).summary()} == {Summary}
+def test_a_summary_names_a_text_without_its_folder(tmp_path):
+    (text := tmp_path / "mine.txt").write_text("the cat sat. " * 50)
+    row, _ = swept(tiny(steps=1, sweep={"lr": [0.01], "text": [str(text)]})).summary()
+    assert (row.settings, row.label) == ({"text": "mine.txt"}, "pre, depth 2, text mine.txt")
+
+
+def test_no_processes_at_all_are_refused():
+    with pytest.raises(engine.InputError, match="jobs must be"):
+        engine.sweep(tiny(), jobs=0)
 
 
 def test_an_interrupted_sweep_keeps_its_finished_cells(monkeypatch):

@@ -1,7 +1,7 @@
 """Sweeps filled in by hand, so that every figure can be worked out on paper."""
 
 import math
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import pytest
 
@@ -24,7 +24,7 @@ SERIES = (0, 0, 0, 0)
 def finished(lr, seed, verdict, val_loss=1.0):
     """The loss was 4 before training, and the training loss is unlike the validation loss."""
     result = CellResult(Verdict(verdict), None, 9 - val_loss, 4.0, val_loss, 0.25, ())
-    return Finished(Cell(0, 6, lr, seed), result, stored=False)
+    return Finished(Cell((0, 6, lr, seed)), result, stored=False)
 
 
 def filled(cells, rates=(1, 4, 16), seeds=(0, 1, 2), edge=False, **values):
@@ -46,14 +46,14 @@ def test_the_best_rate_the_largest_working_rate_and_the_sensitivity():
     (summary,) = filled(TABLE).summary()
     by_seed = (2 + 0.5 + 0.1) / 3 - 0.1, (1 + 4 + 4) / 3 - 1, (1.5 + 1 + 0.1) / 3 - 0.1
     # The rate 16 has the lowest mean loss, but it learns on one seed only.
-    assert summary[:4] == ("pre", 6, 1, 4)
-    assert summary[4:] == (pytest.approx(sum(by_seed) / 3), None, None, "transformer")
+    assert astuple(summary)[:4] == ("pre", 6, 1, 4)
+    assert astuple(summary)[4:8] == (pytest.approx(sum(by_seed) / 3), None, None, "transformer")
     assert (summary.figures("-"), summary.edge) == (["1", "4", "1.18"], "")
 
 
 def test_a_damaged_cell_has_failed_however_low_its_loss():
     result = filled([(1, 0, "learning", 2.0), (4, 0, "damaged", 0.5)], [1, 4], [0], edge=True)
-    assert result.summary()[0][2:4] == (1, 1)
+    assert result.summary()[0].figures("-")[:2] == ["1", "1"]
     assert result.tally(SERIES) == "1 learning, 1 damaged"
     assert [cell.lr for cell in result.next_edge_cells()] == [2]
     assert str(filled([(1, 0, "damaged")], [1], [0]).edge(SERIES)) == "below 1"
@@ -96,11 +96,11 @@ def test_bisection_halves_each_seeds_bracket_on_a_log_scale():
     assert result.next_edge_cells() == [(0, 6, 2, 1), (0, 6, 8, 2)]  # seed 0 never failed
     copy = result.copy()
     result.add(finished(2, 1, "learning"))
-    result.add(Lost(Cell(0, 6, 8, 2), "it broke"))
+    result.add(Lost(Cell((0, 6, 8, 2)), "it broke"))
     assert (result.next_edge_cells(), result.summary()[0].edge) == ([(0, 6, 2.83, 1)], "")
     assert len(copy.next_edge_cells()) == 2
     assert "cell pre, depth 6, lr 8, seed 2: it broke." in result.describe_lost_cell(
-        Cell(0, 6, 8, 2)
+        Cell((0, 6, 8, 2))
     )
 
 
@@ -152,7 +152,7 @@ def test_without_an_axis_each_run_keeps_its_own_value():
 
 def test_rates_and_depths_are_sorted_and_seeds_are_not():
     layout = Layout(build_experiment(sweep={"lr": [2, 1], "depth": [4, 3], "seed": [9, 8]}))
-    assert (layout.cell((1, 0, 0, 0)), layout.index(Cell(1, 4, 1.5, 8))) == (
+    assert (layout.cell((1, 0, 0, 0)), layout.index(Cell((1, 4, 1.5, 8)))) == (
         (1, 3, 1, 9),
         (1, 1, -1, 1),
     )

@@ -57,7 +57,7 @@ def test_results_are_the_same_on_any_executor_from_the_store_and_in_a_replay(tmp
         == bits(sweep(experiment, jobs=-1))
         == bits(on_a_thread(experiment))
     )
-    cell = Cell(run=1, depth=2, lr=1e-2, seed=1)
+    cell = Cell((1, 2, 1e-2, 1))
     assert histories(first.layout.alone(cell))["post"].mean_loss[-1] == first.cells[cell].final_loss
 
 
@@ -92,7 +92,7 @@ def test_the_summary_follows_its_definitions():
         assert result.summary()[0].lr_sensitivity is None
         result.add(
             Finished(
-                Cell(0, 6, lr, seed),
+                Cell((0, 6, lr, seed)),
                 CellResult(Verdict(verdict), None, loss, 4.0, loss, 0, ()),
                 False,
             )
@@ -107,7 +107,7 @@ def test_the_summary_follows_its_definitions():
 def test_a_half_filled_sweep_draws_its_edge_from_the_seeds_so_far():
     result = SweepResult(build_experiment(placement="pre", sweep={"lr": [1], "seed": [0, 1, 2]}))
     result.add(
-        Finished(Cell(0, 6, 1, 0), CellResult(Verdict.LEARNING, None, 1, 4, 1, 0.5, ()), False)
+        Finished(Cell((0, 6, 1, 0)), CellResult(Verdict.LEARNING, None, 1, 4, 1, 0.5, ()), False)
     )
     assert result.summary()[0].largest_working_lr == 1
 
@@ -318,7 +318,7 @@ def test_the_time_estimate_shares_the_cells_among_the_cores(cores, at_once, monk
 
 def test_closing_a_sweep_frees_the_models_of_its_unfinished_cells(monkeypatch):
     monkeypatch.setattr(cell_module, "call_is_waiting", lambda: True)
-    monkeypatch.setattr(cell_module, "_trials", trials := {})
+    monkeypatch.setattr(cell_module, "_in_training", trials := {})
     with closing(sweep_events(tiny(), InPlace(2))) as events:
         assert (len(next(events).curves), len(trials)) == (2, 2)
     assert trials == {}

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from normlab.engine import build_experiment
-from normlab.engine.experiments.view import METRICS
 from normlab.engine.training.transformer_run import TransformerRun
 
 
@@ -23,7 +22,7 @@ def test_the_chunks_add_up_to_each_blocks_gradient_and_movement(optimizer):
     grads, before = run.weights.grads.astype(float), run.weights.values.astype(float)
     record = run.advance(diagnose=True)
     moved = (run.weights.values - before) / record.lr
-    found = dict(zip(METRICS, record.inside.blocks, strict=True))
+    found = record.metrics
     for block, (matrices, others) in enumerate(each.spans for each in run.model.blocks):
         gradient = np.linalg.norm(np.concatenate([grads[matrices], grads[others]]))
         assert found["grad_norm"][block] == pytest.approx(gradient, rel=1e-4)

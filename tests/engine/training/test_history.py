@@ -6,8 +6,7 @@ import pytest
 from normlab.engine import StepRecord, Verdict
 from normlab.engine.experiments.view import METRICS
 from normlab.engine.training.history import History, typical
-from normlab.engine.training.record import Inside
-from tests.helpers import made_up_history, tiny
+from tests.helpers import made_up_history, set_metrics, tiny
 
 PLAN = tiny(steps=100).plans[0]
 
@@ -18,7 +17,7 @@ def record_at(step):
     record = StepRecord("pre", step, step, step + 0.1, step + 0.2, verdict, failed_at, -step, None)
     if step % 10 == 5:
         blocks = np.arange(2 * len(METRICS)).reshape(-1, 2)
-        record.inside = Inside(100 * step + blocks, 100 * step + np.arange(16).reshape(4, 4))
+        set_metrics(record, 100 * step + blocks, 100 * step + np.arange(16).reshape(4, 4))
     if step % 50 == 49:
         record.val_loss = step + 0.5
     return record

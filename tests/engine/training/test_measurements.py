@@ -109,7 +109,7 @@ def test_a_long_run_is_validated_twenty_times():
 def test_diagnostics_are_taken_only_on_request_and_always_at_the_last_step():
     def measured(**options):
         records = train(experiment(depth=1, steps=67), **options)
-        return [each.step for each in records if each.inside or each.val_loss]
+        return [each.step for each in records if each.metrics or each.val_loss]
 
     assert (measured(), measured(diagnostics=True)) == ([], [*range(65), 66])
 
@@ -166,7 +166,7 @@ def test_a_length_survives_squares_that_leave_float32(scale):
 
 def test_the_divisor_of_a_dyt_is_how_much_it_shortens_a_token():
     run = trained(0, placement="post", norm="dyt")
-    divisor = run.advance(diagnose=True).flow.divisor[0]
+    divisor = run.advance(diagnose=True).sublayer_metrics["divisor"][0]
     tokens = run.model.sublayers[0].norm_out.x.T  # (M, d), and α was 1
     shortenings = [math.hypot(*token) / math.hypot(*np.tanh(token)) for token in tokens]
     assert divisor == pytest.approx(np.mean(shortenings))

@@ -1,8 +1,7 @@
 import multiprocessing
 import tracemalloc
 from contextlib import closing
-from copy import copy
-from dataclasses import replace
+from dataclasses import asdict, astuple, replace
 from itertools import count
 from pickle import dumps, loads
 from types import SimpleNamespace
@@ -11,13 +10,12 @@ import numpy as np
 import pytest
 import threadpoolctl
 
-from normlab.engine import sweep
+from normlab.engine import drop_costs, predict, sweep, train
 from normlab.engine.base.errors import InputError
 from normlab.engine.base.pool import InPlace, Pool
 from normlab.engine.experiments.plan import Ghost
 from normlab.engine.experiments.view import METRICS
 from normlab.engine.formats.experiment_file import build_experiment
-from normlab.engine.training.calls import drop_costs, predict, train
 from normlab.engine.training.costs import check_experiment, run_bytes
 from normlab.engine.training.diagnostics import is_measured
 from normlab.engine.training.model_cache import Watch
@@ -28,7 +26,7 @@ from tests.helpers import kill_workers, losses, tiny
 
 
 def bits(records):
-    return repr([(*record[:8], record.seed, record.val_loss, record.inside) for record in records])
+    return repr(list(records))
 
 
 def test_any_number_of_processes_gives_the_same_records(monkeypatch):
@@ -77,26 +75,13 @@ def test_a_repeat_is_the_same_run_alone():
     assert bits(r for r in records if r.seed == 7) == bits(train(tiny(seed=7)))
 
 
-def test_a_record_keeps_its_released_shape():
-    record = next(train(tiny(), diagnostics=True))
-    assert (len(record), record.diagnostics.shape, list(record.metrics)) == (
-        9,
-        (5, 2),
-        list(METRICS),
-    )
-
-
-def test_a_metric_put_second_does_not_move_the_public_diagnostics(monkeypatch):
-    before = next(train(tiny(), diagnostics=True)).metrics
-    first, *middle, last = METRICS
-    reordered = {name: METRICS[name] for name in (first, last, *middle)}
-    for module in ("diagnostics", "record"):
-        monkeypatch.setattr(f"normlab.engine.training.{module}.METRICS", reordered)
-    after = next(train(tiny(), diagnostics=True))
-    assert list(after.metrics)[1] == last
-    public = ("grad_norm", "residual_rms", "similarity", "attention_logit", "attention_entropy")
-    for row, name in zip(after.diagnostics, public, strict=True):
-        assert row.tolist() == before[name].tolist() == after.metrics[name].tolist()
+def test_records_hold_their_metrics_by_name_and_make_a_table():
+    records = list(train(tiny(placement="post", seed=7, steps=3), diagnostics=True))
+    rows = [asdict(record) for record in loads(dumps(records))]  # as pandas reads them
+    assert [(row["step"], row["seed"]) for row in rows] == [(0, 7), (1, 7), (2, 7)]
+    blocks, sublayers = rows[2]["metrics"], rows[2]["sublayer_metrics"]
+    assert {name: each.shape for name, each in blocks.items()} == dict.fromkeys(METRICS, (2,))
+    assert blocks["skip_gain"].tolist() == sublayers["skip_gain"][::2].tolist()
 
 
 def test_interleaved_races_leave_blas_as_it_was():
@@ -146,9 +131,9 @@ def test_a_rewind_that_changes_nothing_repeats_every_bit(values, step):
     race = Race(
         tiny(steps=90, change=[{"step": 70, "beta1": 0.5}], **values).plans, rewindable=True
     )
-    first = [record[:7] for record in race if record.step >= step]
+    first = [astuple(record)[:7] for record in race if record.step >= step]
     race.go_to(step)
-    assert [record[:7] for record in race] == first != []
+    assert [astuple(record)[:7] for record in race] == first != []
 
 
 def test_checkpoints_and_diagnostics_stay_few_in_a_long_run():
@@ -182,7 +167,7 @@ def test_rounds_shorten_on_a_slower_computer(monkeypatch):
 
 
 def basics(records):
-    return repr([record[:8] for record in records])
+    return repr([astuple(record)[:8] for record in records])
 
 
 def caught_up(race):
@@ -262,7 +247,7 @@ def test_a_chosen_step_is_measured_then_or_afterwards():
     race = Race(plans, Watch(True), rewindable=True)
     race.watch = race.watch._replace(steps=frozenset({73}))
     records = list(race)
-    assert records[71].inside is None
+    assert records[71].metrics is None
     assert bits([records[73]]) == bits([finish(race.measure(0, 73))]) == bits([expected])
     assert finish(race.measure(0, 90)) is None
 
@@ -303,14 +288,6 @@ def test_a_run_under_way_outlives_its_texts_file(tmp_path):
         early = [record.step for _, record in race.by_trial(until=2)]
         text.unlink()
         assert early + [record.step for record in race] == list(range(6))
-
-
-def test_a_copied_record_keeps_its_attributes():
-    *_, record = train(tiny(seed=7), diagnostics=True)
-    renamed = record._replace(run="other")
-    assert (renamed.run, renamed.seed, renamed.val_loss > 0) == ("other", 7, True)
-    for twin in (renamed._replace(run=record.run), copy(record), loads(dumps(record))):
-        assert bits([twin]) == bits([record])
 
 
 def test_drop_cost_keeps_to_a_runs_memory_estimate(monkeypatch):

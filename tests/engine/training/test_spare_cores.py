@@ -55,7 +55,10 @@ def test_training_gives_the_same_bits_on_any_number_of_threads():
         )
         (trained,) = model_cache.carry_out([order], model_cache.Watch(diagnostics=True), threads)
         model_cache.evict([order.cache_key])
-        arrays = [*trained.states[2][2], *(record.inside.blocks for record in trained.records)]
+        arrays = [
+            *trained.states[2][2],
+            *(np.array([*record.metrics.values()]) for record in trained.records),
+        ]
         results.add(b"".join(array.tobytes() for array in arrays))
     assert len(results) == 1
 

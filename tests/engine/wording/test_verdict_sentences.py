@@ -8,9 +8,8 @@ import pytest
 from normlab.engine import StepRecord, Verdict
 from normlab.engine.experiments.view import METRICS
 from normlab.engine.training.history import History
-from normlab.engine.training.record import Inside
 from normlab.engine.wording.verdict_sentences import explain, format_loss, is_memorising, judged
-from tests.helpers import made_up_history, tiny
+from tests.helpers import made_up_history, set_metrics, tiny
 
 
 def curve(*stretches):
@@ -143,7 +142,7 @@ def test_a_collapsed_run_is_stuck_only_if_it_has_lately_stayed_at_the_baseline(s
 )
 def test_a_stuck_run_says_how_little_signal_is_left(share, ending):
     record = StepRecord("pre", 0, 2, 1, 2, Verdict.COLLAPSED, 0, 0, None)
-    record.inside = Inside(np.ones((len(METRICS), 2)), np.ones((4, 4)))
+    set_metrics(record, np.ones((len(METRICS), 2)), np.ones((4, 4)))
     record.metrics["signal"][-1] = share
     sentence = explain(History(tiny().plans[0], [record]), 2.0)
     assert sentence == f"Never learned. Stuck at the baseline.{ending}"

@@ -9,9 +9,9 @@ from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QApplication
 
+from normlab.engine import drop_costs, predict
 from normlab.engine.experiments.view import METRICS, View
 from normlab.engine.text.stories import write_stories
-from normlab.engine.training.calls import drop_costs, predict
 from normlab.engine.wording.plain_numbers import brief_amount
 from normlab.gui.plots.flow_segments import group_size, segments
 from tests.gui.driver import layout_faults, point_at, words_of

@@ -2,8 +2,8 @@
 
 import pytest
 
+from normlab.engine import predict
 from normlab.engine.experiments.view import View
-from normlab.engine.training.calls import predict
 from normlab.engine.training.transformer_run import TransformerRun
 from normlab.gui.state import ghosts, looking, narration, playing, steering
 from normlab.gui.state import playback as playback_module

@@ -15,10 +15,9 @@ from safetensors import safe_open
 from safetensors.numpy import load_file
 
 from normlab import main
-from normlab.engine import load_experiment, run
+from normlab.engine import load_experiment, predict, run
 from normlab.engine.experiments.view import METRICS
 from normlab.engine.model.transformer import build_model
-from normlab.engine.training.calls import predict
 from normlab.gui.desktop import system
 from tests.helpers import ROOT, TINY_TOML, command_line, histories, normlab, read_csv, wait_for
 
@@ -83,12 +82,12 @@ def test_the_files_of_a_run_hold_what_python_gives(call, source, tmp_path):
             {key: "" if v is None else str(v).replace("=", "'=") for key, v in row.items()}
             for row in rows
         ]
-    assert json.loads((tmp_path / "summary.json").read_text())["runs"] == result.summary()
+    assert json.loads((tmp_path / "summary.json").read_text()) == {"runs": result.summary()}
     np.testing.assert_equal(load_file(tmp_path / "weights-1.safetensors"), result.weights("=é", 1))
     with safe_open(tmp_path / "weights-1.safetensors", "numpy") as file:
         alphabet, settings = (json.loads(file.metadata()[key]) for key in ("alphabet", "settings"))
     assert (alphabet, settings["seed"], settings["text"]) == (result.alphabet, 1, "mine.txt")
-    assert call("run", source, "--out", tmp_path, "--save")[0] == 0
+    assert call("run", source, "--out", tmp_path, "--save-state")[0] == 0
     assert (len([*tmp_path.glob("weights-*")]), len([*tmp_path.glob("state-*")])) == (0, 2)
 
 
@@ -184,7 +183,7 @@ def test_a_prompt_diagnostics_and_formats(call, source, tmp_path):
         (row["symbol"], float(row["probability"])) for row in read_csv(out / "predictions.csv")
     ][:26] == expected[:26]
     columns = list(read_csv(out / "diagnostics.csv")[0])
-    assert sorted(columns) == sorted(["run", "step", "block", "seed", *METRICS])
+    assert columns == ["run", "seed", "step", "block", *METRICS]
 
 
 def test_out_replaces_only_a_commands_own_earlier_output(call, source, tmp_path):
@@ -359,6 +358,29 @@ def test_ctrl_c_while_a_command_loads_gives_130_and_no_traceback(module, tmp_pat
         [sys.executable, "-c", INTERRUPT_AN_IMPORT, *words], capture_output=True, text=True
     )
     assert (done.returncode, "Traceback" in done.stderr) == (130, False)
+
+
+INTERRUPT_QT = """
+import runpy, signal, sys
+
+def interrupt(frame, event, _):
+    if frame.f_code.co_name == "bootstrap":  # Qt's compiled code calls this as it loads.
+        sys.setprofile(None)
+        signal.raise_signal(signal.SIGINT)
+
+del sys.argv[0]
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.addaudithook(
+    lambda event, of: event == "import" and of[0] == "shiboken6" and sys.setprofile(interrupt)
+)
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+def test_ctrl_c_while_qt_loads_does_not_crash(source, tmp_path):
+    words = [ROOT / "main.py", "run", source, "--out", tmp_path / "out", "--jobs", "1"]
+    done = subprocess.run([sys.executable, "-c", INTERRUPT_QT, *words], capture_output=True)
+    assert (done.returncode, list((tmp_path / "out").iterdir())) == (130, [])
 
 
 @pytest.mark.parametrize(
