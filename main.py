@@ -193,7 +193,6 @@ def write_results(command: str, args: argparse.Namespace, overrides: dict[str, o
     from normlab.engine.base.pool import parse_jobs
     from normlab.engine.base.values import Choice, Several
     from normlab.engine.experiments.view import FORMATS
-    from normlab.engine.formats.overrides import with_overrides
     from normlab.engine.formats.sources import load_experiment, resolve_source
     from normlab.engine.studies.layout import grid_of
     from normlab.engine.studies.probe import DEFAULT_GRID
@@ -202,7 +201,7 @@ def write_results(command: str, args: argparse.Namespace, overrides: dict[str, o
     formats = Several(Choice(FORMATS), at_least_one=True).parse("--format", args.format)
     jobs = parse_jobs(getattr(args, "jobs", None), "--jobs")
     saved = load_experiment(args.source)
-    experiment = with_overrides(saved, overrides)
+    experiment = saved.overridden(overrides)
     out = results.Output(args.out, resolve_source(args.source), formats, jobs)
     if command == "run":
         return results.run(
@@ -215,9 +214,9 @@ def write_results(command: str, args: argparse.Namespace, overrides: dict[str, o
         )
     if command == "probe":
         grid = experiment.grid or DEFAULT_GRID
-        return results.probe_depths(with_overrides(replace(saved, grid=grid), overrides), out)
+        return results.probe_depths(replace(saved, grid=grid).overridden(overrides), out)
     grid = replace(grid_of(experiment), edge=args.edge or grid_of(experiment).edge)
-    return results.sweep(with_overrides(replace(saved, grid=grid), overrides), out, args.recompute)
+    return results.sweep(replace(saved, grid=grid).overridden(overrides), out, args.recompute)
 
 
 def dispatch(command: str | None, args: argparse.Namespace) -> int:

@@ -73,20 +73,18 @@ def figure(result: Source, view: str | None = None, **keys: Any) -> NotebookFigu
     check_linux(window=False)
     from normlab.gui.figures.catalogue import FIGURES
 
-    names = {name: name for name in FIGURES} | {show: kind.figure for show, kind in VIEWS.items()}
-    if view not in names:
-        raise unknown("view", view, names)
-    name = names[view]
+    if view not in FIGURES:
+        raise unknown("view", view, FIGURES)
     for key in keys.keys() - {*_VIEW_KEYS, *_EXPORT_KEYS}:
         raise unknown("key of a figure", key, [*_VIEW_KEYS, *_EXPORT_KEYS])
-    start = replace(experiment.view, show=FIGURES[name].show_in, step=None, cursor=None)
+    start = replace(experiment.view, show=FIGURES[view].show_in, step=None, cursor=None)
     _check_names(result, experiment, values := _parsed(keys, _VIEW_KEYS))
     looking = replace(start, **values)
     export = experiment.export or Export()
-    if export.figure not in ("", name):
+    if export.figure not in ("", view):
         export = replace(export, title=None)
     export = replace(export, cursor=looking.cursor is not None, **_parsed(keys, _EXPORT_KEYS))
-    return NotebookFigure(name, _plot_data(result, experiment, looking), export)
+    return NotebookFigure(view, _plot_data(result, experiment, looking), export)
 
 
 def _usual_view(result: Source, own: View) -> str:

@@ -97,8 +97,8 @@ def test_a_metric_put_second_keeps_its_values_and_follows_the_keys(monkeypatch):
 
 def test_each_view_has_a_figure_that_opens_in_it():
     opens_in = {name: figure.show_in for name, figure in FIGURES.items()}
-    for name, view in VIEWS.items():
-        assert opens_in.get(view.figure) == name, "see FIGURES, in figures/catalogue.py"
+    for name in VIEWS:
+        assert opens_in.get(name) == name, "see FIGURES, in figures/catalogue.py"
     assert {*opens_in.values()} == {*VIEWS}
 
 

@@ -39,7 +39,7 @@ class _Unmeasured(int):
 
 
 def lesson_faults(experiment: Experiment) -> list[str]:
-    """Each bad check, and each name in a beat that is no run's, after its beat or claim."""
+    """Each bad check, and each name in a beat that is no run's, after its beat's number."""
     lesson = experiment.lesson
     if not lesson:
         return []
@@ -50,11 +50,6 @@ def lesson_faults(experiment: Experiment) -> list[str]:
         for key, runs in (("hide", beat.view.hide), ("highlight", beat.view.highlight)):
             found += [f"{key}: {unknown('run', run, names)}" for run in runs if run not in names]
         faults += [f"beat {number}: {fault}" for fault in found if fault]
-    for number, claim in enumerate(lesson.claims, start=1):
-        explanation, _ = lesson.slides(experiment.view)[-1]
-        fault = check_fault(claim.check, explanation, experiment)
-        if fault:
-            faults.append(f"claim {number}: {fault}")
     return faults
 
 

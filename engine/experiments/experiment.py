@@ -19,6 +19,10 @@ from normlab.engine.experiments.lesson import Lesson
 from normlab.engine.experiments.plan import Change, Ghost, RunPlan, moved_seed
 from normlab.engine.experiments.view import Export, View
 from normlab.engine.model.architectures import PLAIN
+from normlab.engine.pretrained.releases import RELEASES
+from normlab.engine.settings.borrowed import translate
+from normlab.engine.settings.borrowed_training import ACCUMULATION
+from normlab.engine.settings.spelling import ignored_keys, parse_settings
 from normlab.engine.settings.table import (
     BUILT_IN_TEXT,
     PRETRAINED_DEFAULTS,
@@ -29,6 +33,7 @@ from normlab.engine.settings.table import (
     display_value,
     layered,
 )
+from normlab.engine.settings.typed_table import TypedTable
 from normlab.engine.text.corpus import load_corpus
 
 MAX_RUNS = 8
@@ -119,6 +124,17 @@ class Experiment:
         """A lesson spends no time on a validation curve that it does not show."""
         return self.lesson is not None and not self.view.validation
 
+    def pretrained_used(self, with_grid: bool = True) -> set[str]:
+        """The released models and the folders that it starts from."""
+        used = {settings.pretrained for settings in self.all_settings if settings.pretrained}
+        if with_grid and self.grid:
+            used.update(self.grid.axes.get("pretrained", ()))
+        return used
+
+    def releases_used(self, with_grid: bool = True) -> list[str]:
+        used = self.pretrained_used(with_grid)
+        return [name for name in RELEASES if name in used]
+
     def index_of(self, run_id: int | None) -> int | None:
         return next((index for index, run in enumerate(self.runs) if run.id == run_id), None)
 
@@ -145,11 +161,21 @@ class Experiment:
         return self.with_run(run, overrides=_updated(own, clean))
 
     def overridden(self, values: Mapping[str, object]) -> "Experiment":
-        """Set these for every run, whatever the runs or the grid say."""
+        """Set these for every run, whatever the runs or the grid say. Borrowed names will do."""
+        shared = TypedTable(self.shared)
+        typed = TypedTable(values, shared, [TypedTable(run.overrides, shared) for run in self.runs])
+        table, notes = translate(typed)
+        repeats = REPEATS.parse("repeats", table.pop("repeats", self.repeats))
+        clean = parse_settings(table)
+        if (key := typed.find(ACCUMULATION)) and not typed.key_for("batch"):
+            notes.append(f"{key} multiplies the experiment's whole batch, to {clean['batch']}.")
+        remarks = (*self.remarks, *notes, *ignored_keys(table))
+        return replace(self._for_every_run(clean), repeats=repeats, remarks=remarks)
+
+    def _for_every_run(self, clean: dict[str, Any]) -> "Experiment":
         around = dict(self.shared)
         for run in self.runs:
             around |= run.overrides
-        clean = check_settings({key: raw for key, raw in values.items() if key != "repeats"})
         if clean.get("schedule") == "ramp" and around.get("lr_end") == 0:
             clean.setdefault("lr_end", None)  # That was the end of a decay, and no ramp's.
         runs = tuple(
@@ -161,13 +187,7 @@ class Experiment:
         if grid:
             for key in clean:
                 grid = grid.with_axis(key, ())
-        return replace(
-            self,
-            shared=_updated(self.shared, clean),
-            runs=runs,
-            grid=grid,
-            repeats=REPEATS.parse("repeats", values.get("repeats", self.repeats)),
-        )
+        return replace(self, shared=_updated(self.shared, clean), runs=runs, grid=grid)
 
     def with_pretrained(self, source: str, run: int | None = None) -> "Experiment":
         """Choose a pretrained model, and remove the settings that it brings itself.

@@ -17,6 +17,7 @@ AXES = {
     for key, setting in SETTINGS.items()
     if key != "text_sha256"
 }
+FIXABLE = ("steps", "schedule")  # One value of these is no axis.
 _RANGE = re.compile(r"([\d.,e+-]+?)\s*(?:to|\.\.+|…)\s*([\d.,e+-]+?)(?:\s*[x×]\s*(\S+))?")
 
 
@@ -25,8 +26,7 @@ class Grid:
     """Values for any settings. A setting without an axis keeps each run's own value."""
 
     axes: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
-    steps: int | None = None  # in place of the runs' own
-    schedule: str | None = None
+    fixed: Mapping[str, Any] = field(default_factory=dict)  # in place of the runs' own values
     edge: bool = False  # also find, by bisection, where between two rates learning ends
 
     @property
@@ -41,15 +41,11 @@ class Grid:
     def seed(self) -> tuple[int, ...]:
         return self.axes.get("seed", ())
 
-    @property
-    def fixed(self) -> dict[str, Any]:
-        return {key: value for key in ("steps", "schedule") if (value := getattr(self, key))}
-
     def with_axis(self, key: str, values: Sequence[Any]) -> "Grid":
         """Set an axis, or remove it if there are no values. A fixed value of that key goes."""
         axes = {name: axis for name, axis in {**self.axes, key: tuple(values)}.items() if axis}
-        single: dict[str, Any] = {key: None} if key in self.fixed else {}
-        return replace(self, axes=axes, **single)
+        fixed = {name: value for name, value in self.fixed.items() if name != key}
+        return replace(self, axes=axes, fixed=fixed)
 
 
 def check_size(runs: int, *axes: Sized) -> int:

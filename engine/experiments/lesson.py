@@ -1,4 +1,4 @@
-"""A lesson: a question, the beats that answer it, and the claims that keep them honest."""
+"""A lesson: a question, and the beats that answer it."""
 
 from dataclasses import dataclass, replace
 from string import ascii_uppercase
@@ -44,8 +44,6 @@ BeatWithClaims = tuple[Beat, tuple[Claim, ...]]
 class Lesson:
     question: str = ""
     choices: tuple[str, ...] = ()
-    explanation: str = ""
-    claims: tuple[Claim, ...] = ()  # of the explanation
     answer: str = ""  # the right choice's letter
     notes: str = ""
     beats: tuple[Beat, ...] = ()
@@ -60,10 +58,7 @@ class Lesson:
         return dict(zip(ascii_uppercase, self.choices, strict=False))
 
     def slides(self, view: View) -> list[BeatWithClaims]:
-        """Pair each beat with its claims.
-
-        The question and explanation get beats if they lack them.
-        """
+        """Pair each beat with its claims. A question that no beat asks gets one."""
         view = replace(view, step=None, cursor=None)
         running = replace(view, show="train") if view.show == "blocks" else view
         slides: list[BeatWithClaims] = [
@@ -73,9 +68,4 @@ class Lesson:
             slides.insert(0, (Beat(view=view, notes=self.notes, ask=True), ()))
         if not self.beats:
             slides.append((Beat(self.question, running, self.notes), ()))
-        if self.explanation or self.claims:
-            pictured = [beat for beat in self.beats if not (beat.cover or beat.points)]
-            last = pictured[-1].view if pictured else running
-            shown = replace(last, step=None) if last.work is running.work else running
-            slides.append((Beat(self.explanation, shown, self.notes, answer=True), self.claims))
         return slides

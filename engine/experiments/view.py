@@ -21,39 +21,33 @@ class ViewKind(NamedTuple):
     label: str
     key: str  # on the keyboard
     work: Work
-    figure: str  # the name of its exported file
     help: str
 
 
 VIEWS = {
-    "train": ViewKind("Train", "Loss", "1", Work.RACE, "loss", "How well each run has learned."),
-    "tokens": ViewKind(
-        "Train", "Tokens", "2", Work.RACE, "tokens", "What each run predicts and writes."
-    ),
-    "lab": ViewKind("Train", "Loss and signal", "", Work.RACE, "lab", "The Lab's picture."),
-    "blocks": ViewKind("Blocks", "Blocks", "3", Work.NONE, "blocks", "Where the norms stand."),
-    "signal": ViewKind(
-        "Inside", "Signal", "4", Work.RACE, "signal", "How much of the input is left."
-    ),
+    "train": ViewKind("Train", "Loss", "1", Work.RACE, "How well each run has learned."),
+    "tokens": ViewKind("Train", "Tokens", "2", Work.RACE, "What each run predicts and writes."),
+    "lab": ViewKind("Train", "Loss and signal", "", Work.RACE, "The Lab's picture."),
+    "blocks": ViewKind("Blocks", "Blocks", "3", Work.NONE, "Where the norms stand."),
+    "signal": ViewKind("Inside", "Signal", "4", Work.RACE, "How much of the input is left."),
     "sublayer": ViewKind(
-        "Inside", "Up close", "5", Work.RACE, "sublayer", "What a block does to three tokens."
+        "Inside", "Up close", "5", Work.RACE, "What a block does to three tokens."
     ),
-    "flow": ViewKind("Inside", "Flow", "6", Work.RACE, "flow", "The gradient on its way back."),
-    "inside": ViewKind(
-        "Inside", "Measurements", "7", Work.RACE, "inside", "One number for each block."
-    ),
-    "drop": ViewKind(
-        "Inside", "Drop cost", "", Work.RACE, "drop", "How much each block is missed."
-    ),
-    "sweep": ViewKind("Sweep", "Sweep", "8", Work.SWEEP, "sweep", "The outcome over one setting."),
-    "map": ViewKind("Sweep", "Map", "9", Work.SWEEP, "map", "The outcome over two settings."),
-    "depth": ViewKind(
-        "Sweep", "Depth", "0", Work.PROBE, "probe", "Untrained models of each depth."
-    ),
+    "flow": ViewKind("Inside", "Flow", "6", Work.RACE, "The gradient on its way back."),
+    "inside": ViewKind("Inside", "Measurements", "7", Work.RACE, "One number for each block."),
+    "drop": ViewKind("Inside", "Drop cost", "", Work.RACE, "How much each block is missed."),
+    "sweep": ViewKind("Sweep", "Sweep", "8", Work.SWEEP, "The outcome over one setting."),
+    "map": ViewKind("Sweep", "Map", "9", Work.SWEEP, "The outcome over two settings."),
+    "depth": ViewKind("Sweep", "Depth", "0", Work.PROBE, "Untrained models of each depth."),
     "textbook": ViewKind(
-        "Sweep", "Textbook", "", Work.NONE, "textbook", "A scripted model, which trains nothing."
+        "Sweep", "Textbook", "", Work.NONE, "A scripted model, which trains nothing."
     ),
 }
+
+
+def file_stem(figure: str) -> str:
+    """What a figure's file is called."""
+    return {"train": "loss", "depth": "probe"}.get(figure, figure)
 
 
 class Metric(NamedTuple):
@@ -117,7 +111,7 @@ PROBED_HELP = {
 MEASURED_VIEWS = ("lab", "signal", "sublayer", "inside", "flow")  # They draw diagnostics.
 FORMATS = ("png", "pdf", "svg", "gif")  # of an exported figure
 PANELS = ("next", "attention", "writing", "text")  # of the Tokens view
-PIECES = ("tokens", "length", "push", "norm", "all", "stack")  # of the close-up
+PIECES = ("tokens", "length", "push", "all", "stack")  # of the close-up
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ def parse_typed(key: str, value: str) -> dict[str, Any]:
 
 
 def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
-    """Settings from KEY=VALUE words. A borrowed name stays as typed, for `with_overrides`."""
+    """Settings from KEY=VALUE words. A borrowed name stays as typed, for `overridden`."""
     values: dict[str, Any] = {}
     with located("--set"):
         for assignment in assignments:

@@ -8,7 +8,7 @@ from typing import Any
 from normlab.engine.base.errors import InputError, located, shown
 from normlab.engine.base.values import Choice, Kind, Number, Several, Span, Switch, Text, squeeze
 from normlab.engine.experiments.experiment import MAX_GHOSTS, MAX_RUNS, REPEATS
-from normlab.engine.experiments.grid import AXES
+from normlab.engine.experiments.grid import AXES, FIXABLE
 from normlab.engine.experiments.view import METRICS, PANELS, PIECES, PROBED, VIEWS
 from normlab.engine.settings.spelling import match_keys
 from normlab.engine.settings.stops import SLIDER_KEYS
@@ -22,6 +22,7 @@ Schema = Mapping[str, "Kind | Schema"]
 _STEP = Number(0, MAX_STEPS, whole=True)
 _SETTINGS: dict[str, Kind] = {key: setting.kind for key, setting in SETTINGS.items()}
 _CHANGE = {"step": _STEP, **{key: _SETTINGS[key] for key in LIVE_KEYS}}
+_LONGEST_STRING = 20_000  # One may hold a whole list.
 PROSE = Text(2000, one_line=False)
 _LINES = Several(Text(200), keeps_repeats=True)
 
@@ -42,7 +43,7 @@ class _OneOrAxis:
 
 GRID: dict[str, Kind] = {
     **AXES,
-    **{key: _OneOrAxis(AXES[key]) for key in ("steps", "schedule")},
+    **{key: _OneOrAxis(AXES[key]) for key in FIXABLE},
     "edge": Switch(),
 }
 VIEW: dict[str, Kind] = {
@@ -77,7 +78,6 @@ LESSON: dict[str, Kind] = {
     "question": Text(1000, one_line=False),
     "choices": _LINES,
     "answer": Choice(tuple(ascii_uppercase)),
-    "explanation": PROSE,
     "notes": PROSE,
     "sliders": Several(Choice(SLIDER_KEYS)),
 }
@@ -87,8 +87,8 @@ BEAT: dict[str, Kind] = {
     "points": _LINES,
     "cover": Switch(),
     "paragraph": PROSE,
-    "notes": PROSE,
-    "check": Text(1000),
+    "notes": Text(_LONGEST_STRING, one_line=False),
+    "check": Text(_LONGEST_STRING),
     "ask": Switch(),
     "answer": Switch(),
     "evidence": Switch(),
@@ -117,14 +117,12 @@ SCHEMA: Schema = {
     "export": EXPORT,
     "lesson": LESSON,
     "beat": {**BEAT, **VIEW},
-    "claim": {"says": Text(300), "check": Text(500)},
     "ghost": {"name": NAME, "start": _STEP, "stop": _STEP, **_SETTINGS, "change": _CHANGE},
 }
 LISTED = ("run", "change", "beat", "claim", "ghost")  # written [[like this]]
 MAX_BEATS = 500
 _MOST_ENTRIES = {"beat": MAX_BEATS, "claim": MAX_BEATS, "ghost": MAX_GHOSTS}
 _MOST_KEYS = 500
-_LONGEST_STRING = 20_000  # One may hold a whole list.
 MAX_CHECK_CHARACTERS = 100_000  # in a whole lesson
 
 
@@ -163,9 +161,7 @@ def clean_table(table: object, schema: Schema) -> Table:
     """The table with proper keys and checked values, all the way down."""
     if not isinstance(table, Mapping):
         raise InputError("this must be a table of keys and values")
-    if schema is not SCHEMA and (
-        strays := [key for key in table if key in SCHEMA and key not in schema]
-    ):
+    if strays := [key for key in table if key in SCHEMA and key not in schema]:
         raise InputError(f"{strays[0]} does not belong here; write it above the first [table]")
     clean: Table = {}
     for key, raw in match_keys(table, schema).items():

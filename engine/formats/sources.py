@@ -1,4 +1,4 @@
-"""Finding lessons and lectures by their paths, ids and numbers.
+"""Finding lessons and lectures by their paths and ids.
 
 A lecture is a folder of lessons, taught in the order of their names, or a file that lists lessons.
 """
@@ -17,7 +17,7 @@ from normlab.engine.base.values import Several, Text
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.formats.experiment_file import read_experiment
 from normlab.engine.formats.limits import MAX_EXPERIMENT_BYTES
-from normlab.engine.formats.overrides import with_overrides
+from normlab.engine.formats.migrations import IDS_BY_NUMBER
 from normlab.engine.formats.schema import TITLE, check_format
 from normlab.engine.formats.syntax import decode_toml, parse_toml
 from normlab.engine.settings.spelling import match_keys
@@ -45,7 +45,6 @@ def _toml_files(folder: Path) -> list[Path]:
 
 @cache
 def built_in_lessons() -> list[Path]:
-    """In the order of their numbers, which never change, wherever a lecture places them."""
     return _toml_files(_LESSONS)
 
 
@@ -73,16 +72,10 @@ def lesson_id(path: Path) -> str:
     return re.sub(r"^\d+[-_ .]+", "", path.stem) or path.stem
 
 
-def _built_in(name: str) -> Path | None:
-    name = name.casefold()
-    for number, lesson in enumerate(built_in_lessons(), start=1):
-        if name in (lesson_id(lesson), lesson.stem, str(number)):
-            return lesson
-    return next((each for each in (*exercises(), LAB_FILE) if name == lesson_id(each)), None)
-
-
-def _built_in_ids() -> list[str]:
-    return [lesson_id(path) for path in (*built_in_lessons(), *exercises(), LAB_FILE)]
+@cache
+def built_in_by_id() -> dict[str, Path]:
+    """Every built-in experiment, by its id."""
+    return {lesson_id(path): path for path in (*built_in_lessons(), *exercises(), LAB_FILE)}
 
 
 def _table_in(path: Path) -> dict[str, Any]:
@@ -137,9 +130,12 @@ def lesson_paths(lecture: Path = BUILT_IN_LECTURE) -> list[Path]:
         if len(names := _LISTED.parse("lessons", listed)) > MAX_LESSONS:
             raise InputError(f"a lecture lists at most {MAX_LESSONS} lessons, not {len(names):,}")
         for name in names:
+            current = IDS_BY_NUMBER.get(name.casefold(), name)
             beside = Path(os.path.abspath(lecture.parent / name.replace("\\", "/")))
-            if not (path := beside if beside.is_file() else _built_in(name)):
-                raise unknown("file or lesson", name, _built_in_ids())
+            if not (
+                path := beside if beside.is_file() else built_in_by_id().get(current.casefold())
+            ):
+                raise unknown("file or lesson", name, built_in_by_id())
             paths.append(path)
     return paths
 
@@ -150,21 +146,21 @@ def lessons_as_taught() -> list[Path]:
 
 
 def resolve_source(source: str | os.PathLike[str]) -> Path:
-    """The file that a path, `lab`, or a built-in lesson's or lecture's id or number stands for."""
+    """The file that a path, `lab`, or a built-in lesson's or lecture's id stands for."""
     name = os.fspath(source)
     path = Path(os.path.expanduser(name))
     if os.path.isfile(path):
         return path
-    if lesson := _built_in(name):
+    if lesson := built_in_by_id().get(name.casefold()):
         return lesson
-    lectures = {lesson_id(each): each for each in lectures_on_offer()} | {
-        "lessons": BUILT_IN_LECTURE
-    }
+    lectures = {lesson_id(each): each for each in lectures_on_offer()}
     if name.casefold() in lectures and not path.is_dir():
         return lectures[name.casefold()]
     if path.suffix or os.sep in name or os.path.exists(path):
         return path  # reading it will say what is wrong
-    raise unknown("file or lesson", name, [*_built_in_ids(), *lectures])
+    if meant := IDS_BY_NUMBER.get(name.casefold()):
+        raise InputError(f'a lesson is named by its id, not its number: write "{meant}"')
+    raise unknown("file or lesson", name, [*built_in_by_id(), *lectures])
 
 
 def find_lessons(sources: Sequence[str]) -> list[Path]:
@@ -182,4 +178,4 @@ def load_experiment(
     """
     if (path := resolve_source(source)).is_file() and is_lecture(path):
         raise InputError(f"{os.fspath(source)} is a lecture; name one of its lessons")
-    return with_overrides(read_experiment(path), overrides or {})
+    return read_experiment(path).overridden(overrides or {})

@@ -9,17 +9,22 @@ from typing import Any
 from normlab.engine.base.errors import InputError, located, shown, unknown
 from normlab.engine.base.values import Choice, squeeze
 from normlab.engine.experiments.experiment import Experiment, RunSpec, implied_runs
-from normlab.engine.experiments.grid import Grid
-from normlab.engine.experiments.lesson import Beat, Claim, Lesson
+from normlab.engine.experiments.grid import FIXABLE, Grid
+from normlab.engine.experiments.lesson import Beat, Lesson
 from normlab.engine.experiments.plan import Change, Ghost, RunPlan
 from normlab.engine.experiments.view import Export, View
-from normlab.engine.formats.held_out import with_split_as_stored, with_split_stated
+from normlab.engine.formats.migrations import (
+    STORED_SCHEMA,
+    migrated,
+    with_explanation_as_beat,
+    with_split_stated,
+)
 from normlab.engine.formats.schema import (
     BEAT,
     FORMAT,
+    LESSON,
     LISTED,
     MAX_CHECK_CHARACTERS,
-    SCHEMA,
     VIEW,
     Table,
     check_counts,
@@ -90,7 +95,7 @@ def from_table(source: Mapping[str, Any], find: Callable[[str], Path]) -> Experi
     check_format(source)
     check_counts(source)
     source, notes = _translated(source)
-    table = with_split_as_stored(clean_table(source, SCHEMA))
+    table = migrated(clean_table(source, STORED_SCHEMA))
 
     def settings_in(entry: Table) -> Table:
         return {
@@ -129,7 +134,8 @@ def from_table(source: Mapping[str, Any], find: Callable[[str], Path]) -> Experi
 
 def _grid(table: Table, find: Callable[[str], Path]) -> Grid:
     axes = {key: values for key, values in table.items() if isinstance(values, tuple)}
-    grid = Grid(axes, **{key: value for key, value in table.items() if key not in axes})
+    fixed = {key: table[key] for key in FIXABLE if key in table and key not in axes}
+    grid = Grid(axes, fixed, table.get("edge", False))
     for key in PATH_KEYS:
         grid = grid.with_axis(key, [full_path(key, name, find) for name in axes.get(key, ())])
     return grid
@@ -163,23 +169,20 @@ def _owner(change: Table, names: list[str]) -> str | None:
 
 def _lesson(table: Table) -> Lesson | None:
     """Checks are not read here, so that a lesson with a bad one still opens."""
-    claims, beats = [], []
-    for entry in table.get("claim", []):
-        check = _required(entry, "claim", "check")
-        claims.append(Claim(entry.get("says", check), check))
+    if not (table.get("beat") or table.get("claim") or "lesson" in table):
+        return None
+    beats = []
     for entry in table.get("beat", []):
         view = View(**{key: entry[key] for key in entry if key in VIEW})
         beats.append(Beat(view=view, **{key: entry[key] for key in entry if key in BEAT}))
-    if (
-        sum(len(each.check) for each in beats) + sum(len(each.check) for each in claims)
-        > MAX_CHECK_CHARACTERS
-    ):
+    checked = [*table.get("beat", []), *table.get("claim", [])]
+    if sum(len(entry.get("check", "")) for entry in checked) > MAX_CHECK_CHARACTERS:
         raise InputError(
             f"a lesson's checks have at most {MAX_CHECK_CHARACTERS:,} characters in all"
         )
-    if "lesson" not in table and not claims and not beats:
-        return None
-    return Lesson(**table.get("lesson", {}), claims=tuple(claims), beats=tuple(beats))
+    words = {key: value for key, value in table.get("lesson", {}).items() if key in LESSON}
+    lesson = Lesson(**words, beats=tuple(beats))
+    return with_explanation_as_beat(lesson, View(**table.get("view", {})), table)
 
 
 def to_table(experiment: Experiment, name_path: Callable[[Path], str]) -> Table:
@@ -216,15 +219,10 @@ def to_table(experiment: Experiment, name_path: Callable[[Path], str]) -> Table:
     if experiment.export:
         table["export"] = _unusual(experiment.export)
     if lesson := experiment.lesson:
-        table["lesson"] = _unusual(lesson, "claims", "beats")
+        table["lesson"] = _unusual(lesson, "beats")
         beats = [_unusual(beat, "view") | _unusual(beat.view) for beat in lesson.beats]
-        table |= _given(beat=beats, claim=[*map(_claim_entry, lesson.claims)])
+        table |= _given(beat=beats)
     return with_split_stated(table | _given(ghost=ghosts))
-
-
-def _claim_entry(claim: Claim) -> Table:
-    """A claim with no sentence says its check, which may be too long to store as a sentence."""
-    return {"check": claim.check} if claim.says == claim.check else dict(vars(claim))
 
 
 def _plain(value: Any) -> Any:

@@ -9,7 +9,8 @@ import tomlkit
 
 from normlab.engine.base.errors import InputError
 from normlab.engine.formats.limits import STRING_OR_COMMENT, checked_extent
-from normlab.engine.formats.schema import LISTED, SCHEMA, Schema, Table, clean_table
+from normlab.engine.formats.migrations import STORED_SCHEMA
+from normlab.engine.formats.schema import LISTED, Schema, Table, clean_table
 from normlab.engine.settings.spelling import proper_key, why_ignored
 
 _TUCKED = "#\ue000"  # a private-use character
@@ -32,7 +33,7 @@ def merge(typed_text: str, table: Table) -> str:
         return header + re.sub(r"(?m)^(?=.)", _TUCKED, comments) if header else comments
 
     document = tomlkit.parse(_COMMENTS_AND_HEADER.sub(tuck, typed_text))
-    _merge(document, table, SCHEMA)
+    _merge(document, table, STORED_SCHEMA)
     return _HEADER_AND_TUCKED.sub(r"\2\1", tomlkit.dumps(document)).replace(_TUCKED, "")
 
 

@@ -23,8 +23,8 @@ from normlab.engine.training.costs import check_runs, run_bytes, step_cost
 Index = tuple[int, ...]
 CELL_KEYS = ("run", "depth", "lr", "seed")  # the first places in a cell, and in an index
 RUN, DEPTH, LR, SEED = range(4)
-DEFAULT_SWEEP = Grid({"lr": DEFAULT_RATES}, steps=200, schedule="constant")
-PRETRAINED_SWEEP = Grid({"lr": (1e-4, 3e-4, 1e-3)}, schedule="constant")
+DEFAULT_SWEEP = Grid({"lr": DEFAULT_RATES}, {"steps": 200, "schedule": "constant"})
+PRETRAINED_SWEEP = Grid({"lr": (1e-4, 3e-4, 1e-3)}, {"schedule": "constant"})
 _CONSTRAINED = {
     "pretrained",
     "depth",
@@ -131,7 +131,7 @@ class Layout:
 
     def settings(self, cell: Cell) -> Settings:
         values = dict(zip(self.keys[1:], cell[1:], strict=True))
-        return self.experiment.settings_of(cell.run, self.grid.fixed | values)
+        return self.experiment.settings_of(cell.run, {**self.grid.fixed, **values})
 
     def other_values(self, cell: Cell) -> dict[str, Any]:
         """Its values on the other axes, by setting. A text is given by its name, never its path."""

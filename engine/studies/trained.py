@@ -16,7 +16,7 @@ def trained_points(experiment: Experiment, grid: Grid) -> list[Experiment]:
     Only what holds at all of them may be said of a run. One that is named after something that
     varies, such as its placement, goes by its number instead.
     """
-    first = grid.fixed | {key: axis[0] for key, axis in grid.axes.items()}
+    first = dict(grid.fixed) | {key: axis[0] for key, axis in grid.axes.items()}
     moves = [
         {key: value}
         for key, axis in grid.axes.items()

@@ -128,7 +128,7 @@ def _without_effect(experiment: Experiment, grid: Grid | None) -> Iterator[str]:
 
 def _factors_for_rates(experiment: Experiment, grid: Grid | None) -> Iterator[str]:
     lead = "With the noam schedule, lr is a factor on 1/√(width × warm-up)"
-    swept = grid.axes.get("schedule", [grid.schedule]) if grid else []
+    swept = grid.axes.get("schedule", [grid.fixed.get("schedule")]) if grid else []
     for settings in (plan.settings for plan in experiment.plans):
         if "noam" in swept or (grid and settings.schedule == "noam" and not any(swept)):
             yield f"{lead}, and not the rate itself."
@@ -167,7 +167,7 @@ def _unreached(experiment: Experiment, grid: Grid | None) -> Iterator[str]:
     grid = grid or Grid()
     for settings in (plan.settings for plan in experiment.plans):
         warmup = max(grid.axes.get("warmup", [settings.warmup]))
-        steps = min(grid.axes.get("steps", [grid.steps or settings.steps]))
+        steps = min(grid.axes.get("steps", [grid.fixed.get("steps", settings.steps)]))
         if warmup > steps:
             yield (
                 f"The warm-up of {warmup:,} steps outlasts the run of {steps:,}, "

@@ -1,4 +1,4 @@
-"""Every figure that the window shows or exports, by the name of its file."""
+"""Every figure that the window shows or exports, by name. A view's own has the view's name."""
 
 from normlab.engine.base.values import format_number
 from normlab.engine.experiments.experiment import Experiment
@@ -51,7 +51,7 @@ class TextbookFigure(Figure):
 
 
 FIGURES: dict[str, type[Figure]] = {
-    "loss": LossFigure,
+    "train": LossFigure,
     "lab": LabFigure,
     "signal": SignalFigure,
     "sublayer": SublayerFigure,
@@ -62,7 +62,7 @@ FIGURES: dict[str, type[Figure]] = {
     "heat-map": HeatMapFigure,
     "drop": DropFigure,
     "blocks": BlocksFigure,
-    "probe": DepthFigure,
+    "depth": DepthFigure,
     "probe-all": WholeProbeFigure,
     "sweep": SensitivityFigure,
     "map": MapFigure,

@@ -94,7 +94,7 @@ def _moments(name: str, data: PlotData) -> Iterator[PlotData]:
     if work is Work.RACE and (last := data.step if view.cursor is None else view.cursor + 1):
         first, end = view.steps or (0, last)
         shares = np.linspace(0, 1, 12 if name == "drop" else _FRAMES, endpoint=False)
-        if name not in ("loss", "heat-map"):
+        if name not in ("train", "heat-map"):
             shares **= 2  # The first steps are the most eventful.
         steps = first + 1 + shares * (min(end, last) - first - 1)
         for step in np.unique(steps.astype(int)).tolist():
@@ -189,7 +189,7 @@ def write_everything(
     figures = {"blocks": ("blocks", data)}
     if data.step:
         yield Elsewhere.call(outputs.write_steps, folder / "steps.csv", race.histories)
-        figures["loss"] = "loss", data
+        figures["loss"] = "train", data
     if any(len(history.measured_steps) for history in race.histories):
         yield Elsewhere.call(outputs.write_diagnostics, folder / "diagnostics.csv", race.histories)
         figures |= {

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtWidgets import QWidget
 
-from normlab.engine.experiments.view import VIEWS
 from normlab.engine.wording.script import Script
 from normlab.gui.figures.ballot import Ballot
 from normlab.gui.figures.cards import RunCards
@@ -35,7 +34,7 @@ class Slide(Painted):
 
     @property
     def figure(self) -> Figure:
-        if (name := VIEWS[self._data.view.show].figure) not in self._figures:
+        if (name := self._data.view.show) not in self._figures:
             self._figures[name] = FIGURES[name](self._data, self.theme, self)
             self._figures[name].requested.connect(self.requested)
         return self._figures[name]

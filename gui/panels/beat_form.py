@@ -32,7 +32,7 @@ _BEAT_FIELDS = {  # label, and lines
 }
 _ROLES = {  # label, and help
     "ask": ("Asks the question", "If no beat asks, the question comes first."),
-    "answer": ("Reveals the answer", "The explanation, if there is one, also names the answer."),
+    "answer": ("Reveals the answer", "It names the right choice."),
 }
 
 

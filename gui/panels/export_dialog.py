@@ -22,7 +22,7 @@ from PySide6.QtWidgets import (
 
 from normlab.engine.base.errors import InputError, shown
 from normlab.engine.base.files import unused_path
-from normlab.engine.experiments.view import FORMATS, VIEWS, Export, Work
+from normlab.engine.experiments.view import FORMATS, VIEWS, Export, Work, file_stem
 from normlab.engine.formats.schema import EXPORT, VIEW
 from normlab.gui.figures.catalogue import FIGURES
 from normlab.gui.figures.rendering import as_image, laid_out
@@ -84,12 +84,12 @@ class ExportDialog(QDialog):
         self.figure = Choices(
             "Figure", "What to export.", (FIGURES[name].subject for name in self._names)
         )
-        name = VIEWS[data.view.show].figure
+        name = data.view.show
         self.figure.setCurrentIndex(self._names.index(name))
         self.form = Choices("Format", "A GIF is animated.", (each.upper() for each in FORMATS))
         self.form.setCurrentText(preferences.export_format.upper())
         self.file = QLineEdit(
-            str(unused_path(self._folder / f"{name}.{self.form.currentText().lower()}"))
+            str(unused_path(self._folder / f"{file_stem(name)}.{self.form.currentText().lower()}"))
         )
         self.preset = Choices(
             "Size", "A paper column is 3.5 inches wide, with 8-point type.", [*SIZES, "Custom"]
@@ -204,6 +204,7 @@ class ExportDialog(QDialog):
         if len(hide) == len(self.curves):
             raise InputError("choose at least one curve")
         name = self._names[self.figure.currentIndex()]
+        stem = file_stem(name)
         data = self._data.looking(
             show=FIGURES[name].show_in,
             hide=hide,
@@ -211,13 +212,13 @@ class ExportDialog(QDialog):
         )
         if _ahead_of_training(data):
             raise InputError(f"only {data.step:,} steps have been trained")
-        path = self._folder / os.path.expanduser(self.file.text().strip().strip('"') or name)
+        path = self._folder / os.path.expanduser(self.file.text().strip().strip('"') or stem)
         if path.suffix[1:].lower() not in FORMATS:
             if re.fullmatch(r"\.(jpe?g|eps|tiff?|bmp|webp|mp4|csv)", path.suffix, re.I):
                 raise InputError(
                     f"NormLab cannot write {path.suffix}; it writes {', '.join(FORMATS)}"
                 )
-            path = path / name if path.is_dir() else path
+            path = path / stem if path.is_dir() else path
             path = path.with_name(f"{path.name}.{self.form.currentText().lower()}")
         return ExportOrder(name, data, export, path)
 

@@ -1,4 +1,4 @@
-"""What a lesson has apart from its beats: its question, its last slide and its sliders."""
+"""What a lesson has apart from its beats: its question, its notes and its sliders."""
 
 from dataclasses import replace
 from functools import partial
@@ -21,7 +21,6 @@ _LESSON_FIELDS = {  # label, and lines
     "title": ("Title", 1),
     "question": ("Question", 3),
     "choices": ("Choices, one a line", 3),
-    "explanation": ("Explanation, shown last", 3),
     "notes": ("Your notes", 2),
 }
 _ANSWER_GONE = "The choice that was the right answer is gone. Put it back, or choose another."
@@ -59,7 +58,7 @@ class LessonForm(QWidget):
         layout.setSpacing(3)
         for fold in (
             self.question,
-            Fold("Explanation and notes", "Of the lesson.", boxes["explanation"], boxes["notes"]),
+            Fold("Notes", "For you, on the whole lesson.", boxes["notes"]),
             Fold("Sliders", "The settings that the lesson offers to try.", *self.sliders),
         ):
             layout.addWidget(fold)

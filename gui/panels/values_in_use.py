@@ -46,4 +46,5 @@ def keys_of_the_grid(workspace: Workspace) -> set[str]:
     if study is workspace.probe:
         return {"depth", "seed"}
     grid = grid_of(study.experiment())
-    return {*grid.axes, *grid.fixed, *(["lr_end"] if grid.schedule == "constant" else [])}
+    is_constant = grid.fixed.get("schedule") == "constant"
+    return {*grid.axes, *grid.fixed, *(["lr_end"] if is_constant else [])}

@@ -58,7 +58,7 @@ class SublayerChart(CloseUpRows):
             self._paint_rescaling(canvas, summed, leaving, run, seen)
         elif piece != "tokens":
             self._paint_push(canvas, summed, run, seen, abs(row.skip))
-        if piece not in ("norm", "all"):
+        if piece != "all":
             return
         self._paint_tokens(canvas, leaving, run, seen, [token.leaving for token in seen.tokens])
         if "out" not in row.sockets:

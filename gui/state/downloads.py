@@ -8,7 +8,6 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 
 from normlab.engine.base.errors import InputError
-from normlab.engine.experiments.released import releases_used
 from normlab.engine.formats.experiment_file import read_experiment
 from normlab.engine.pretrained.download import (
     Progress,
@@ -26,7 +25,7 @@ FOR_RUNS, FOR_LECTURE, ON_REQUEST = "runs", "lecture", "request"  # why the user
 
 @lru_cache(maxsize=256)
 def _releases_in(path: Path, modified: int) -> list[str]:
-    return releases_used(read_experiment(path))
+    return read_experiment(path).releases_used()
 
 
 def releases_of_lesson(path: Path) -> list[str]:

@@ -14,18 +14,14 @@ from normlab.engine.base.files import make_folder, write_atomically
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.formats.experiment_file import parse_experiment, read_experiment, to_toml
 from normlab.engine.formats.sources import (
-    LAB_FILE,
-    built_in_lessons,
-    exercises,
+    built_in_by_id,
     is_built_in,
     lesson_id,
 )
 from normlab.engine.formats.tables import to_table
 from normlab.gui.desktop.folders import config_folder
 from normlab.gui.state.document import Document, WorkingCopy, new_name
-from normlab.gui.state.upgrade import is_untouched_lesson, only_looked_at
 
-UNKNOWN_DIGEST = "unknown"
 _WRITE_MILLISECONDS = 700
 _RETRY_MILLISECONDS = 3000
 
@@ -48,9 +44,8 @@ class Draft(NamedTuple):
 
 def stored_path(path: str, lesson: str) -> Path | None:
     """A built-in lesson is stored by name, since an upgrade may move it or renumber it."""
-    for built_in in (*built_in_lessons(), *exercises(), LAB_FILE) if lesson else ():
-        if lesson_id(built_in) == lesson_id(Path(lesson)):
-            return built_in
+    if built_in := built_in_by_id().get(lesson_id(Path(lesson))):
+        return built_in
     return Path(path) if path else None
 
 
@@ -145,16 +140,6 @@ def damaged_drafts() -> list[Path]:
 def experiment_in(draft: Draft) -> Experiment:
     with located(str(_file(draft.name))):
         return parse_experiment(draft.experiment)
-
-
-def holds_no_edit(draft: Draft) -> bool:
-    """Whether the release that wrote format 1 stored this draft though nothing was edited."""
-    if draft.lesson:
-        return is_untouched_lesson(draft.experiment)
-    with suppress(InputError):
-        if draft.file and draft.digest == UNKNOWN_DIGEST:
-            return only_looked_at(experiment_in(draft), read_experiment(draft.file))
-    return False
 
 
 def as_edited(document: Document, path: Path) -> Experiment:
@@ -272,8 +257,6 @@ class DraftKeeper(QObject):
         saved = None
         with suppress(InputError):
             saved = read_experiment(draft.file) if draft.file else Experiment()
-        if saved and holds_no_edit(draft):
-            edited = saved
         # Another computer may still be writing to a locked draft, so its name is not taken.
         name = new_name() if _is_locked(draft.owner) else draft.name
         document.open(saved, draft.file, edited, draft.digest, name)

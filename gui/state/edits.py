@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from normlab.engine.experiments.experiment import Experiment
-from normlab.engine.experiments.grid import Grid, check_size
+from normlab.engine.experiments.grid import FIXABLE, Grid, check_size
 from normlab.engine.experiments.plan import Change, RunPlan, with_changes
 from normlab.engine.model.architectures import PLAIN
 from normlab.engine.model.placements import toggle_socket
@@ -62,8 +62,8 @@ def with_change(
 def with_axis(experiment: Experiment, grid: Grid, key: str, values: Sequence[Any]) -> Experiment:
     """Give the experiment this grid, with these values on one of its axes."""
     grid = grid.with_axis(key, values)
-    if key in ("steps", "schedule") and len(values) == 1:
-        grid = replace(grid.with_axis(key, ()), **{key: values[0]})
+    if key in FIXABLE and len(values) == 1:
+        grid = replace(grid.with_axis(key, ()), fixed={**grid.fixed, key: values[0]})
     check_size(len(experiment.runs), *grid.axes.values())
     return replace(experiment, grid=grid)
 

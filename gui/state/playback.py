@@ -14,7 +14,6 @@ from normlab.engine.base.errors import InputError
 from normlab.engine.base.pool import Pool
 from normlab.engine.experiments.experiment import MAX_GHOSTS, Experiment
 from normlab.engine.experiments.plan import Ghost, steps_in_common
-from normlab.engine.experiments.released import releases_used
 from normlab.engine.pretrained.releases import is_downloaded, not_downloaded
 from normlab.engine.text.corpus import load_corpus, slow_to_load
 from normlab.engine.training.costs import check_experiment, step_cost
@@ -207,7 +206,7 @@ class Playback(QObject):
             self._reading.stop()
         self.problem = ""
         self._reading = None
-        used = releases_used(experiment, with_grid=False)
+        used = experiment.releases_used(with_grid=False)
         if absent := [name for name in used if not is_downloaded(name)]:
             self.problem = str(not_downloaded(absent))
         elif any(map(slow_to_load, experiment.all_settings)):

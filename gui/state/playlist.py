@@ -4,7 +4,6 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from normlab.engine.experiments.released import releases_used
 from normlab.engine.formats.sources import (
     BUILT_IN_LECTURE,
     is_built_in,
@@ -91,5 +90,5 @@ class Playlist(QObject):
     def _lacking(self, path: Path) -> list[str]:
         """List the models that a lesson needs, as it has been edited, and that are not here."""
         copy = self._document.copy_of(path)
-        used = releases_used(copy.experiment) if copy else releases_of_lesson(path)
+        used = copy.experiment.releases_used() if copy else releases_of_lesson(path)
         return self._workspace.downloads.lacking(used)

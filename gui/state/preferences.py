@@ -18,7 +18,7 @@ from normlab.engine.formats.limits import MAX_EXPERIMENT_BYTES
 from normlab.engine.formats.schema import EXPORT
 from normlab.gui.desktop.folders import config_folder
 from normlab.gui.state.document import digest_of
-from normlab.gui.state.drafts import UNKNOWN_DIGEST, Draft, holds_no_edit, write_draft
+from normlab.gui.state.drafts import Draft, write_draft
 from normlab.gui.state.playback import DEFAULT_PACE, PACES
 
 MOST_RECENT = 10
@@ -78,25 +78,21 @@ class Preferences:
         return preferences
 
     def _upgrade(self, stored: dict[str, Any]) -> None:
-        """Format 1 had a dark switch, and held the last experiment itself."""
+        """Format 1 had a dark switch, and held the last experiment, which becomes a draft."""
         if stored.get("dark") is True:
             self.scheme = "dark"
         text = stored.get("experiment")
         if isinstance(text, str) and text:
-            name = hashlib.sha256(text.encode()).hexdigest()[:16]
-            draft = Draft(
-                name, text, self.path, self.lesson, UNKNOWN_DIGEST, time=time.time(), attached=True
-            )
-            if not holds_no_edit(draft):
-                self.draft = name
-                write_draft(draft._replace(digest=self._digest_as_left()))
+            self.draft = hashlib.sha256(text.encode()).hexdigest()[:16]
+            draft = Draft(self.draft, text, self.path, self.lesson, self._digest_as_left())
+            write_draft(draft._replace(time=time.time(), attached=True))
 
     def _digest_as_left(self) -> str:
         """Format 1 kept no digest, but a file older than the settings has not changed since."""
         with suppress(OSError):
             if self.path and os.path.getmtime(self.path) <= os.path.getmtime(settings_path()):
                 return digest_of(Path(self.path))
-        return UNKNOWN_DIGEST
+        return "unknown"
 
     def save(self) -> None:
         with suppress(InputError):  # A read-only home is no reason to interrupt a lecture.

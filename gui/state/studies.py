@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from PySide6.QtCore import QObject, Signal
@@ -12,7 +13,8 @@ from normlab.engine.base.errors import InputError
 from normlab.engine.base.files import MEGABYTE
 from normlab.engine.base.pool import Pool
 from normlab.engine.experiments.experiment import Experiment
-from normlab.engine.experiments.released import folder_fingerprints
+from normlab.engine.pretrained.folder import fingerprint
+from normlab.engine.pretrained.releases import RELEASES
 from normlab.engine.studies.layout import Layout, as_swept, grid_of
 from normlab.engine.studies.probe import ProbeRow, as_probed, probe, probe_plans
 from normlab.engine.studies.result import Lost, SweepEvent, SweepResult, Unstored
@@ -91,7 +93,8 @@ class Study(QObject, Generic[Result]):
         experiment = self.experiment()
         runs = [(plan.name, plan.settings) for plan in experiment.plans]
         grid = experiment.grid and replace(experiment.grid, edge=False)
-        return runs, experiment.repeats, grid, folder_fingerprints(experiment)
+        folders = experiment.pretrained_used() - RELEASES.keys()  # A model may be saved again.
+        return runs, experiment.repeats, grid, {each: fingerprint(Path(each)) for each in folders}
 
     def start(self, experiment: Experiment | None = None, again: bool = False) -> None:
         self._stop()

@@ -16,7 +16,6 @@ from normlab.engine.base.errors import InputError
 from normlab.engine.base.machine import available_cores
 from normlab.engine.base.pool import Pool
 from normlab.engine.experiments.experiment import Experiment
-from normlab.engine.experiments.released import releases_used
 from normlab.engine.experiments.view import View, Work
 from normlab.engine.formats.sources import LAB_FILE
 from normlab.engine.training.questions import question_of
@@ -165,7 +164,7 @@ class Workspace(QObject):
 
     @property
     def _releases(self) -> list[str]:
-        return releases_used(self.running, with_grid=self.study is self.sweep)
+        return self.running.releases_used(with_grid=self.study is self.sweep)
 
     @property
     def lacking(self) -> list[str]:

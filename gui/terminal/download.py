@@ -7,7 +7,6 @@ from pathlib import Path
 
 from normlab.engine.base.errors import InputError, unknown
 from normlab.engine.base.files import MEGABYTE
-from normlab.engine.experiments.released import releases_used
 from normlab.engine.formats.sources import (
     find_lessons,
     lesson_id,
@@ -41,7 +40,9 @@ def download_models(typed: Sequence[str]) -> int:
         if name not in RELEASES:
             raise unknown("model", name, RELEASES)
     if not names:
-        names = [name for path in find_lessons([]) for name in releases_used(load_experiment(path))]
+        names = [
+            name for path in find_lessons([]) for name in load_experiment(path).releases_used()
+        ]
     names = list(dict.fromkeys(names))
     fetch(names)
     for name in names:
@@ -55,7 +56,7 @@ def lessons_with_models(
     """A lesson that is asked for by name gets its models. Any other that lacks them is left out."""
     named, kept = set(map(resolve_source, sources)), []
     for path in paths:
-        names = releases_used(load_experiment(path, overrides=overrides))
+        names = load_experiment(path, overrides=overrides).releases_used()
         if path in named:
             fetch(names)
         elif lacking := list(dict.fromkeys(name for name, _ in files_to_fetch(names))):

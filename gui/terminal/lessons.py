@@ -66,7 +66,7 @@ def check_lessons(
         path: experiment for path, experiment in loaded.items() if claimed_slides(experiment)
     }
     if not lessons:
-        raise InputError("there is no [[claim]] to check, and no [[beat]] with a check")
+        raise InputError("there is no [[beat]] with a check")
     failed, names = False, _named(paths)
     for path, experiment in lessons.items():
         check_experiment(experiment)
@@ -82,7 +82,7 @@ def check_lessons(
             for findings in zip(*results, strict=True):
                 held = sum(finding.holds for finding in findings)
                 passes = held >= REQUIRED_SHARE * len(seeds)
-                says = " ".join(findings[0].claim.says.split())
+                says = " ".join((findings[0].claim.says or findings[0].claim.check).split())
                 failed |= not passes
                 print(
                     f"{name}  {'ok' if passes else 'FAILED'}  {held}/{len(seeds)}  {says}",

@@ -11,8 +11,7 @@ from normlab.engine.base.errors import InputError
 from normlab.engine.base.pool import Pool
 from normlab.engine.claims.beat_checks import lesson_faults
 from normlab.engine.experiments.experiment import Experiment
-from normlab.engine.experiments.released import releases_used
-from normlab.engine.experiments.view import MEASURED_VIEWS, VIEWS, Export, View, Work
+from normlab.engine.experiments.view import MEASURED_VIEWS, Export, View, Work, file_stem
 from normlab.engine.formats import outputs
 from normlab.engine.formats.out_folder import results_folder
 from normlab.engine.formats.png_text import PNG_SIGNATURE
@@ -69,11 +68,11 @@ def _draw(
 
 
 def _figures_of_run(experiment: Experiment, diagnostics: bool, prompt: str | None) -> list[str]:
-    names = ["loss", "signal", "inside", "flow"] if diagnostics else ["loss"]
+    names = ["train", "signal", "inside", "flow"] if diagnostics else ["train"]
     if prompt is not None:
         names.append("tokens")
     if experiment.view.work in (Work.RACE, Work.NONE):
-        names.append(VIEWS[experiment.view.show].figure)
+        names.append(experiment.view.show)
     exported = experiment.export.figure if experiment.export else ""
     if exported in ("profile", "heat-map"):
         names.append(exported)
@@ -133,7 +132,7 @@ def run(
     diagnostics: bool,
     prompt: str | None,
 ) -> int:
-    fetch(releases_used(experiment, with_grid=False))
+    fetch(experiment.releases_used(with_grid=False))
     check_trainable(experiment)
     for plan in experiment.plans if save_state else ():
         outputs.check_state(plan)
@@ -168,12 +167,13 @@ def run(
             outputs.write_steps(folder / "ghosts.csv", data.race.ghosts.values())
         if diagnostics:
             outputs.write_diagnostics(folder / "diagnostics.csv", histories)
-        figures = {name: (name, data) for name in _figures_of_run(experiment, diagnostics, prompt)}
-        own = VIEWS[experiment.view.show].figure
+        names = _figures_of_run(experiment, diagnostics, prompt)
+        figures = {file_stem(name): (name, data) for name in names}
+        own = experiment.view.show
         # These two go to the end, as steps.csv and predictions.csv beside them do.
-        whole = own == "loss" or (own == "tokens" and prompt is not None)
-        if own in figures and not whole and not from_png:
-            figures[own] = own, _at_named_step(data)
+        whole = own == "train" or (own == "tokens" and prompt is not None)
+        if own in names and not whole and not from_png:
+            figures[file_stem(own)] = own, _at_named_step(data)
         _draw(figures, folder, out.formats, pool)
     for shown_run in data.looking(hide=()).runs():
         seed = f"Seed {shown_run.history.plan.settings.seed}: " if experiment.repeats > 1 else ""
@@ -186,7 +186,7 @@ def run(
 
 
 def sweep(experiment: Experiment, out: Output, recompute: bool) -> int:
-    fetch(releases_used(replace(experiment, ghosts=())))
+    fetch(replace(experiment, ghosts=()).releases_used())
     result = SweepResult(experiment.pinned())
     result.layout.check()  # refuses what is too large before anything is made
     for remark in remarks(experiment, result.layout.grid):
@@ -229,7 +229,7 @@ def sweep(experiment: Experiment, out: Output, recompute: bool) -> int:
 
 def probe_depths(experiment: Experiment, out: Output) -> int:
     check_probeable(experiment)
-    fetch(releases_used(replace(experiment, ghosts=()), with_grid=False))
+    fetch(replace(experiment, ghosts=()).releases_used(with_grid=False))
     result = ProbeResult(experiment.pinned(), len(probe_plans(experiment)))
     for remark in remarks(experiment):
         note(remark)
@@ -237,7 +237,7 @@ def probe_depths(experiment: Experiment, out: Output) -> int:
         result.rows += terminal_bar("models", result.size).over(probe(experiment))
         outputs.write_probe(folder / "probe.csv", result.rows, experiment)
         data = PlotData(experiment, RaceResult.empty(experiment, False), experiment.view, result)
-        single = experiment.export and experiment.export.figure == "probe"
-        _draw({"probe": ("probe" if single else "probe-all", data)}, folder, out.formats, Pool(1))
+        single = experiment.export and experiment.export.figure == "depth"
+        _draw({"probe": ("depth" if single else "probe-all", data)}, folder, out.formats, Pool(1))
     print(f"{result.size:,} models measured at initialisation")
     return 0

@@ -13,8 +13,6 @@ from PySide6.QtWidgets import QWidget
 from normlab.engine.base.errors import InputError
 from normlab.engine.base.files import make_folder, unused_path, write_atomically
 from normlab.engine.experiments.experiment import Experiment
-from normlab.engine.experiments.released import releases_used
-from normlab.engine.experiments.view import VIEWS
 from normlab.engine.formats import outputs
 from normlab.engine.formats.sources import lesson_id, lessons_as_taught
 from normlab.engine.formats.sweep_results import write_sweep
@@ -136,7 +134,7 @@ class Exporter(QObject):
 
     def copy(self) -> None:
         with laid_out(
-            VIEWS[self._data.view.show].figure,
+            self._data.view.show,
             replace(self._data, status=""),
             self._preferences.export,
         ) as figure:
@@ -198,7 +196,7 @@ class Exporter(QObject):
         kept = []
         lacking: list[str] = []
         for lesson in lessons:
-            names = self._workspace.downloads.lacking(releases_used(lesson))
+            names = self._workspace.downloads.lacking(lesson.releases_used())
             lacking += names
             if not names:
                 kept.append(lesson)

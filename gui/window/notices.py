@@ -99,7 +99,7 @@ def what_if_notice(workspace: Workspace, lecture: Lecture) -> tuple[str, list[Of
 def _words_on_show(experiment: Experiment) -> list[str]:
     words = [experiment.title, *(plan.name for plan in experiment.plans)]
     if lesson := experiment.lesson:
-        words += [lesson.question, *lesson.choices, lesson.explanation]
+        words += [lesson.question, *lesson.choices]
         for beat in lesson.beats:
             words += [beat.says, beat.detail, *beat.points, beat.paragraph]
     return words

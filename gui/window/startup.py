@@ -7,7 +7,6 @@ from pathlib import Path
 
 from normlab.engine.base.errors import InputError
 from normlab.engine.formats.experiment_file import read_experiment
-from normlab.engine.formats.overrides import with_overrides
 from normlab.engine.formats.sources import (
     BUILT_IN_LECTURE,
     LAB_FILE,
@@ -46,7 +45,7 @@ class Startup:
                 file = self._playlist.paths[0]
             if overrides:
                 saved = read_experiment(file, folders)
-                opener.show(saved, file, with_overrides(saved, overrides))
+                opener.show(saved, file, saved.overridden(overrides))
             else:
                 opener.open_experiment(file, folders)
             if not is_built_in(path):
@@ -67,7 +66,7 @@ class Startup:
         if preferences.view and unchanged and not document.experiment.lesson:
             self._workspace.look(show=preferences.view)
         if overrides:
-            experiment = with_overrides(document.experiment, overrides)
+            experiment = document.experiment.overridden(overrides)
             check_if_quick(experiment)
             document.edit(lambda _: experiment, "--set")
         self._finish()

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from normlab import engine, gui, main
-from normlab.engine.experiments.view import VIEWS, Work
+from normlab.engine.experiments.view import VIEWS, Work, file_stem
 from normlab.engine.training.run import Run
 from tests.helpers import ROOT, tiny
 
@@ -44,9 +44,7 @@ def test_every_view_is_drawn_without_training(view, result, swept, monkeypatch, 
 def test_a_figure_is_the_one_that_the_command_draws(view, result, tmp_path):
     gui.figure(result, view, **SMALL).save(path := tmp_path / "mine.png")
     assert main.main(["run", str(path), "--out", str(tmp_path), "--jobs", "1"]) == 0
-    assert pixels(path.read_bytes()) == pixels(
-        (tmp_path / f"{VIEWS[view].figure}.png").read_bytes()
-    )
+    assert pixels(path.read_bytes()) == pixels((tmp_path / f"{file_stem(view)}.png").read_bytes())
 
 
 def test_missing_diagnostics_are_measured(result):

@@ -5,7 +5,7 @@ import pytest
 from normlab.engine import InputError
 from normlab.engine.experiments.grid import Grid, check_size, parse_axis
 from normlab.engine.experiments.lesson import Beat, Claim, Lesson
-from normlab.engine.experiments.view import METRICS, VIEWS, View
+from normlab.engine.experiments.view import METRICS, VIEWS, View, file_stem
 
 
 @pytest.mark.parametrize(
@@ -47,9 +47,10 @@ def test_a_grid_may_have_100000_cells():
 
 
 def test_an_axis_replaces_the_single_value_of_its_name():
-    grid = Grid({"lr": (1, 2)}, steps=5, schedule="linear")
-    assert grid.fixed == {"steps": 5, "schedule": "linear"}
-    assert grid.with_axis("steps", [7]).with_axis("lr", []) == Grid({"steps": (7,)}, None, "linear")
+    grid = Grid({"lr": (1, 2)}, {"steps": 5, "schedule": "linear"})
+    assert grid.with_axis("steps", [7]).with_axis("lr", []) == Grid(
+        {"steps": (7,)}, {"schedule": "linear"}
+    )
 
 
 def test_a_question_is_asked_before_anything_has_run():
@@ -63,13 +64,11 @@ def test_the_answer_is_one_of_the_choices():
         Lesson(choices=("x", "y"), answer="C")
 
 
-def test_a_lesson_with_no_beats_asks_runs_and_explains():
-    claims = (Claim("So.", "1 < 2"),)
-    lesson = Lesson("Why?", explanation="Because.", claims=claims, notes="Pause.")
+def test_a_lesson_with_no_beats_asks_and_runs():
+    lesson = Lesson("Why?", notes="Pause.")
     assert lesson.slides(View("blocks", step=3, cursor=1)) == [
         (Beat("", View("blocks"), "Pause.", ask=True), ()),
         (Beat("Why?", View("train"), "Pause."), ()),
-        (Beat("Because.", View("train"), "Pause.", answer=True), claims),
     ]
     assert [beat.ask for beat, _ in Lesson().slides(View())] == [True, False]
 
@@ -79,16 +78,13 @@ def test_a_lesson_with_beats_gains_only_those_that_it_lacks():
     claimed = told, (Claim("See.", "1 < 2"),)
     assert Lesson(beats=(told,)).slides(View()) == [claimed]
     assert Lesson("Why?", beats=(asked, told)).slides(View()) == [(asked, ()), claimed]
-    lesson = Lesson("Why?", explanation="So.", beats=(Beat(view=View("inside")), told))
-    first, *_, (last, _) = lesson.slides(View())
-    assert (first, last.view) == ((asked, ()), View("flow"))
-    assert lesson.slides(View("map"))[-1][0].view == View("map")  # the beats' work is another
+    assert Lesson("Why?", beats=(told,)).slides(View()) == [(asked, ()), claimed]
 
 
 @pytest.mark.tables
 def test_each_view_has_a_key_and_a_file_of_its_own():
     assert "".join(view.key for view in VIEWS.values()) == "1234567890"
-    assert len({view.figure for view in VIEWS.values()}) == len(VIEWS)
+    assert len({*map(file_stem, VIEWS)}) == len(VIEWS)
 
 
 def test_the_top_of_a_scale_is_the_most_that_its_metric_can_be():

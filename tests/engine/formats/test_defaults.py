@@ -20,7 +20,7 @@ def test_the_top_and_the_runs():
 def test_a_change_is_for_every_run_and_a_sweep_keeps_each_runs_own():
     experiment = parse_experiment("[[change]]\nstep = 0\nclip = 2\n[sweep]")
     assert [plan.changes for plan in experiment.plans] == [((0, "clip", 2),)] * 2
-    assert holds(experiment.grid, axes={}, steps=None, schedule=None, edge=False)
+    assert holds(experiment.grid, axes={}, fixed={}, edge=False)
 
 
 def test_a_ghost_is_whole_and_owes_nothing_to_the_top():
@@ -44,10 +44,9 @@ def test_an_export():
     assert holds(export, caption=True, hints=False, cursor=False)
 
 
-def test_a_lesson_with_its_beats_and_claims():
-    lesson = parse_experiment('[[beat]]\n[[claim]]\ncheck = "1 < 2"').lesson
-    assert holds(lesson, question="", choices=(), answer="", explanation="", notes="", sliders=())
-    assert holds(lesson.claims[0], says="1 < 2", check="1 < 2")
+def test_a_lesson_with_its_beats():
+    lesson = parse_experiment("[[beat]]").lesson
+    assert holds(lesson, question="", choices=(), answer="", notes="", sliders=())
     (beat,) = lesson.beats
     assert holds(beat, says="", detail="", paragraph="", notes="", check="", points=())
     assert holds(beat, ask=False, answer=False, evidence=False, cover=False)

@@ -2,6 +2,7 @@ import pytest
 
 from normlab.engine.base.errors import InputError
 from normlab.engine.formats import sources
+from normlab.engine.formats.migrations import IDS_BY_NUMBER
 from normlab.engine.formats.sources import (
     find_lessons,
     lesson_id,
@@ -19,10 +20,18 @@ def ids(paths):
     return [lesson_id(path) for path in paths]
 
 
-def test_released_numbers_and_names_open_the_same_lessons():
-    assert ids(resolve_source(str(number)) for number in range(1, 17)) == RELEASED.split()
+def test_a_typed_number_is_refused_with_the_id_to_use():
+    for number, name in enumerate(RELEASED.split(), start=1):
+        with pytest.raises(InputError, match=f'not its number: write "{name}"'):
+            resolve_source(str(number))
+
+
+def test_every_number_that_a_lecture_file_may_hold_names_a_lesson():
+    assert {*IDS_BY_NUMBER.values()} <= sources.built_in_by_id().keys()
+
+
+def test_a_built_in_lecture_opens_by_its_id():
     assert "muon" in ids(find_lessons(["after-pre-norm"]))
-    assert "inside" in ids(find_lessons(["lessons"]))
 
 
 @pytest.mark.tables

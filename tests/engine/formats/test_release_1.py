@@ -12,7 +12,9 @@ RELEASE_1 = FIXTURES / "release-1"
 
 
 def test_an_experiment_and_its_figure():
-    typed, figure = (load_experiment(RELEASE_1 / name) for name in ("experiment.toml", "figure.png"))
+    typed, figure = (
+        load_experiment(RELEASE_1 / name) for name in ("experiment.toml", "figure.png")
+    )
     assert [(p.name, p.settings.clip, p.changes) for p in typed.plans] == [
         ("pre", 0, ((10, "lr", 0.03), (20, "lr", 0.001))),
         ("post, clipped", 1, ((10, "lr", 0.03),)),
@@ -20,7 +22,9 @@ def test_an_experiment_and_its_figure():
     assert (typed.grid.depth, typed.view.metric, len(typed.ghosts)) == ((1, 2), "similarity", 1)
     assert typed.lesson.choices == ("yes", "no")
     assert (figure.plans, figure.ghosts, figure.view.step) == (typed.plans, typed.ghosts, 30)
-    stored = [float(row["loss"]) for row in read_csv(RELEASE_1 / "steps.csv") if row["run"] == "pre"]
+    stored = [
+        float(row["loss"]) for row in read_csv(RELEASE_1 / "steps.csv") if row["run"] == "pre"
+    ]
     assert histories(figure)["pre"].loss == pytest.approx(stored, rel=1e-7)
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from normlab.engine.experiments.lesson import Beat, Claim, Lesson
+from normlab.engine.experiments.lesson import Beat, Lesson
 from normlab.engine.experiments.view import View
 from normlab.engine.formats.sources import load_experiment
 from normlab.engine.formats.sweep_results import read_sweep
@@ -36,13 +36,18 @@ def test_a_lessons_words_and_a_figures_view():
         question="Who recovers?",
         choices=("both", "only pre-norm"),
         answer="A",
-        explanation="Both go on learning.",
         notes="Take a vote.",
-        claims=(Claim("the loss is finite", 'loss("pre") < 10'),),
         beats=(
             Beat(view=View("blocks"), ask=True),
             Beat("The rate jumps.", View(step=15), "Point at step 10.", 'loss("pre") > 0'),
             Beat("Inside.", View("flow"), answer=True, evidence=True),
+            Beat(
+                "Both go on learning.",
+                View("flow"),
+                "Take a vote.\nChecked: the loss is finite",
+                'loss("pre") < 10',
+                answer=True,
+            ),
         ),
     )
     assert (typed.title, typed.view.log, typed.grid.axes["warmup"]) == ("Week 4", True, (0, 10))

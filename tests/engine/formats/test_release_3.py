@@ -6,6 +6,8 @@ import pytest
 from safetensors import safe_open
 
 from normlab import engine
+from normlab.engine.experiments.lesson import Beat
+from normlab.engine.experiments.view import VIEWS, View
 from normlab.engine.formats.sources import lecture_title, lesson_id, lesson_paths
 from normlab.engine.formats.sweep_results import read_sweep
 from tests.helpers import FIXTURES, read_csv
@@ -62,3 +64,24 @@ def test_a_lecture_that_lists_lessons_by_number():
     listed = [lesson_id(path) for path in lesson_paths(lecture)]
     assert listed == ["inside", "lesson", "warm-up", "wider-post-norm"]
     assert lecture_title(lecture) == "Term 1"
+
+
+def test_a_lesson_opens_whole_in_todays_terms():
+    experiment = engine.load_experiment(RELEASE_3 / "lesson.toml")
+    cover, points, *views, norm, last = experiment.lesson.beats
+    assert (cover.cover, points.points, points.paragraph) == (True, ("One", "Two"), "Read *this*.")
+    assert {beat.view.show for beat in views} == VIEWS.keys() - {"lab"}
+    assert (experiment.lesson.sliders, experiment.view.piece) == (("lr", "depth"), "all")
+    assert norm.view == View("sublayer", step=5)
+    assert last == Beat(
+        "Both learn.",
+        View("sublayer"),
+        "Take a vote.\nChecked: pre-norm's loss is finite",
+        'loss("pre") < 10 and (loss("post") < 10 or loss("post") > 20)',
+        answer=True,
+    )
+
+
+@pytest.mark.parametrize(("name", "figure"), [("figure.png", "train"), ("probe.png", "depth")])
+def test_a_figure_goes_by_its_views_name(name, figure):
+    assert engine.load_experiment(RELEASE_3 / name).export.figure == figure

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from normlab import engine
-from normlab.engine.formats.overrides import with_overrides
 from normlab.engine.model.transformer import build_model
 from normlab.engine.settings.table import SETTINGS
 from normlab.engine.training.transformer_run import TransformerRun
@@ -98,7 +97,7 @@ def test_each_note_is_one_warning_at_the_users_line():
         warnings.simplefilter("always")
         experiment = engine.build_experiment(steps=1, depth=1, dropout=0.1, skip=2)
         assert ["no dropout" in str(each.message) for each in told] == [True]
-        engine.run(with_overrides(experiment, {"attn_pdrop": 0.1}))
+        engine.run(experiment.overridden({"attn_pdrop": 0.1}))
     assert [str(each.message).split()[0] for each in told] == ["dropout", "attn_pdrop", "skip"]
     assert {(each.filename, each.category) for each in told} == {(__file__, engine.NormLabWarning)}
 

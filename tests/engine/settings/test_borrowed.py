@@ -12,7 +12,6 @@ from normlab.engine.formats.experiment_file import (
     read_experiment,
     save_experiment,
 )
-from normlab.engine.formats.overrides import with_overrides
 from normlab.engine.studies.probe import probe
 from normlab.engine.wording.remarks import remarks
 
@@ -30,11 +29,11 @@ def read(request, tmp_path):
         match request.param:
             case "--set":
                 words = [f"{key}={json.dumps(value)}" for key, value in values.items()]
-                return with_overrides(one_run, parse_overrides(words))
+                return one_run.overridden(parse_overrides(words))
             case "Python":
                 return build_experiment(placement="pre", **values)
             case "overrides":
-                return with_overrides(one_run, values)
+                return one_run.overridden(values)
             case "run":
                 return parse_experiment('[[run]]\nplacement = "pre"\n' + as_toml(values))
         path = tmp_path / "typed.toml"
@@ -170,7 +169,7 @@ def test_an_end_at_0_is_not_forced_on_another_schedule():
     assert [settings.final_rate for settings in mixed.all_settings] == [100, 0.1, 0]
     ramp = build_experiment(lr=1, lr_scheduler_type="cosine").overridden({"schedule": "ramp"})
     assert ramp.all_settings[0].final_rate == 100
-    kept = with_overrides(build_experiment(lr_end=1e-5), {"lr_scheduler_type": "cosine"})
+    kept = build_experiment(lr_end=1e-5).overridden({"lr_scheduler_type": "cosine"})
     assert kept.all_settings[0].final_rate == 1e-5
 
 

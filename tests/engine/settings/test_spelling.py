@@ -6,7 +6,6 @@ from normlab.engine.formats.experiment_file import (
     parse_experiment,
     parse_overrides,
 )
-from normlab.engine.formats.overrides import with_overrides
 from normlab.engine.settings.table import SETTINGS
 
 USUAL_NAMES = {
@@ -28,7 +27,7 @@ USUAL_NAMES = {
 )
 def test_the_usual_names(key, name):
     assert parse_experiment(f"{name} = 4") == parse_experiment(f"{key} = 4")
-    overridden = with_overrides(build_experiment(), parse_overrides([f"{name}=4"]))
+    overridden = build_experiment().overridden(parse_overrides([f"{name}=4"]))
     assert overridden.shared == {key: 4}
 
 

@@ -52,7 +52,7 @@ def test_depth_speaks_of_bars_only_if_it_has_several_seeds(qapp, seeds):
     data = PlotData.of(experiment := tiny(sweep={"depth": [1], "seed": seeds}))
     data.probe = ProbeResult(experiment, 2 * len(seeds), list(probe(experiment)))
     figure = SimpleNamespace(data=data)
-    assert ("Bars" in FIGURES["probe"].hint(figure)) == (len(seeds) > 1)
+    assert ("Bars" in FIGURES["depth"].hint(figure)) == (len(seeds) > 1)
 
 
 def written(name, data, path, export=SMALL):
@@ -70,7 +70,7 @@ def test_a_pdf_has_text_and_no_bitmap(name, data, tmp_path):
     assert (ODD in " ".join(page.extract_text().split()), list(page.images)) == (True, [])
 
 
-@pytest.mark.parametrize("name", ["loss", "flow", "heat-map", "map"])
+@pytest.mark.parametrize("name", ["train", "flow", "heat-map", "map"])
 def test_an_svg_keeps_text_as_text_and_looks_like_the_png(name, data, tmp_path):
     svg, png = (written(name, data, tmp_path / f"a.{form}") for form in ("svg", "png"))
     texts = [each.text for each in ElementTree.parse(svg).iter("{http://www.w3.org/2000/svg}text")]
@@ -88,7 +88,7 @@ def test_every_svg_marks_a_right_to_left_title(name, data, tmp_path):
     assert ">\u200fעומק!\u200f<" in svg.read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["flow", "tokens", "map", "probe"])
+@pytest.mark.parametrize("name", ["flow", "tokens", "map", "depth"])
 def test_a_gif_moves_and_ends_on_the_still_figure(name, data, tmp_path):
     export = Export(width=640, height=360)
     clip, still = (
@@ -117,7 +117,7 @@ def test_every_figure_fits_a_paper_column(name, panel, data):
 
 
 def test_a_png_resaved_by_other_programs_still_opens(data, tmp_path):
-    original = load_experiment(path := written("loss", data, tmp_path / "a.png"))
+    original = load_experiment(path := written("train", data, tmp_path / "a.png"))
     QImage(str(path)).save(str(tmp_path / "qt.png"))
     (info := PngImagePlugin.PngInfo()).add_text(
         "normlab", Image.open(path).text["normlab"], zip=True
@@ -142,7 +142,7 @@ def test_the_dialogs_choices_are_previewed_used_carried_and_remembered(app, tmp_
     app.run()
     app.export(tmp_path / "a.png", choose)
     carried = load_experiment(tmp_path / "a.png")
-    assert carried.export == Export("loss", 1400, 1120, 44, "Figure 2", caption=False)
+    assert carried.export == Export("train", 1400, 1120, 44, "Figure 2", caption=False)
     assert (carried.view.hide, carried.view.steps, app.data.view, app.document.modified) == (
         ("pre",),
         (5, 30),
@@ -210,7 +210,7 @@ def test_quitting_waits_for_export_all(trained, answer, tmp_path):
         {f"{k}-{m}" for k in ("profile", "heat-map") for m in METRICS},
     )
     assert {path.stem for path in folder.glob("*.png")} == {
-        "loss",
+        "train",
         "inside",
         "flow",
         "signal",

@@ -35,7 +35,7 @@ def test_a_band_covers_the_seeds_and_the_label_is_at_the_middle_one():
     data = PlotData.of(tiny(placement="pre", steps=50, repeats=4))
     for history, loss in zip(data.race.histories, (1.0, 2.2, 1.4, 1.8), strict=True):
         filled(history, [loss] * 50)
-    with pictured("loss", data) as picture:
+    with pictured("train", data) as picture:
         x = picture.place("x", 40)
         tinted = [picture.at(x, picture.place("y", y)).min() < 250 for y in (0.9, 1.1, 2.1, 2.3)]
         assert tinted == [False, True, True, False]
@@ -47,7 +47,7 @@ def test_a_ghost_is_drawn_from_where_it_was_abandoned():
     data = PlotData.of(tiny(placement="pre", steps=50))
     plan = filled(data.race.histories[0], [2.0] * 50).plan
     data.race.ghosts[Ghost(plan, start=20, stop=40)] = filled(History(plan), [1.0] * 40)
-    with pictured("loss", data) as picture:
+    with pictured("train", data) as picture:
         row = picture.pixels[round(picture.place("y", 1)), :]
         before, after = (round(picture.place("x", step)) for step in (10, 30))
         assert row[before : before + 20].min() == 255 > row[after : after + 20].min()
@@ -56,7 +56,7 @@ def test_a_ghost_is_drawn_from_where_it_was_abandoned():
 def test_a_failures_line_stands_at_the_step_where_it_began():
     data = PlotData.of(tiny(placement="post", steps=80))
     filled(data.race.histories[0], [1.0] * 40 + [2.5] * 40, collapse=40)
-    with pictured("loss", data) as picture:
+    with pictured("train", data) as picture:
         y = round(picture.place("y", 1.8))
         strip = picture.pixels[y - 5 : y + 5, round(picture.place("x", 42)) :]
         assert strip.min() == 255  # Nothing stands where it was confirmed, or later.
@@ -90,7 +90,7 @@ def test_theorys_guide_falls_as_the_root_of_the_depth():
     data = PlotData.of(experiment := tiny(placement="pre"))
     rows = [ProbeRow("pre", n, 0, **dict.fromkeys(PROBED, 1.0)) for n in (2, 8, 32)]
     data.probe = ProbeResult(experiment, 3, rows)
-    with pictured("probe", data.looking(probed="last_grad")) as picture:
+    with pictured("depth", data.looking(probed="last_grad")) as picture:
         x, y = picture.place("x", 8, log=True), picture.place("y", 0.5, log=True)
         assert picture.shows(picture.figure.theme.muted, x, y, reach=5)
 

@@ -179,7 +179,7 @@ def test_a_maps_tile_has_the_colour_of_the_cell_that_its_ticks_name(medium):
 @pytest.mark.parametrize("log", [False, True])
 def test_a_loss_curve_and_its_baseline_stand_at_their_values(medium, log):
     data = drawn([np.linspace(4, 1, 100)]).looking(log=log, cursor=30)
-    with pictured("loss", data, medium) as picture:
+    with pictured("train", data, medium) as picture:
         for step in (10, 50, 90):
             y = picture.place("y", data.race.histories[0].mean_loss[step], log=log)
             assert picture.shows(picture.colour_of(0), picture.place("x", step), y)
@@ -194,7 +194,7 @@ def test_a_step_is_at_one_place_in_the_loss_and_in_the_rate_under_it(medium):
     data = PlotData.of(tiny(placement="pre", steps=100, lr=1e-3, warmup=80))
     for step in range(100):
         data.race.histories[0].add(StepRecord("", step, 2, 0, 2, Verdict.LEARNING, None, 1, None))
-    with pictured("loss", data.looking(cursor=20, steps=(0, 60)), medium) as picture:
+    with pictured("train", data.looking(cursor=20, steps=(0, 60)), medium) as picture:
         loss, rate = picture.figure.charts
         assert rate.view_box.linkedView(pg.ViewBox.XAxis) is loss.view_box
         x = picture.place("x", 20, chart=1)
@@ -208,7 +208,7 @@ def test_a_depth_curve_passes_through_its_measurements():
     data = PlotData.of(experiment := tiny(placement="post"))
     rows = [ProbeRow("post", n, 0, **dict.fromkeys(PROBED, n**2 / 10)) for n in (2, 8, 32)]
     data.probe = ProbeResult(experiment, 3, rows)
-    with pictured("probe", data) as picture:
+    with pictured("depth", data) as picture:
         for n in (2, 4, 8, 32):  # 4 is on the line, between two dots
             x, y = picture.place("x", n, log=True), picture.place("y", n**2 / 10, log=True)
             assert picture.shows(picture.colour_of(0), x, y)
@@ -234,7 +234,7 @@ def test_the_textbooks_curve_passes_through_its_scores():
 
 def test_the_label_gives_the_cards_number_at_the_cursor():
     data = drawn([np.linspace(4, 1, 100)]).looking(cursor=30)
-    with pictured("loss", data, "screen") as picture:
+    with pictured("train", data, "screen") as picture:
         assert f"Llama {data.race.histories[0].mean_loss[30]:.2f}" in words_of(picture.figure)
 
 
@@ -281,7 +281,7 @@ def test_downsampling_keeps_a_spike_in_a_running_mean(stride):
 
 def test_a_spike_in_a_long_run_is_on_the_screen():
     losses = np.where(np.arange(6000) == 4321, 3.5, 1.0)
-    with pictured("loss", drawn([losses], steps=6000), "screen") as picture:
+    with pictured("train", drawn([losses], steps=6000), "screen") as picture:
         faint = picture.figure.theme.faded(picture.colour_of(0), 0.4)
         assert picture.shows(faint, picture.place("x", 4321), picture.place("y", 3.4), reach=4)
 
@@ -302,6 +302,6 @@ def test_ticks_are_round_numbers(axis, labels):
 
 def test_no_plot_has_pyqtgraphs_menu_or_button():
     data = PlotData.of(tiny(warmup=5))
-    with pictured("loss", data, "screen") as picture:
+    with pictured("train", data, "screen") as picture:
         for chart in picture.figure.charts:
             assert not chart.view_box.menuEnabled() and chart.plot_item.buttonsHidden

@@ -53,7 +53,7 @@ def test_numbers_as_people_say_them():
     assert said == ["0.06% arrives", "all of it arrives", "all of it arrives"]
 
 
-@pytest.mark.parametrize("figure", ["loss", "flow", "inside"])
+@pytest.mark.parametrize("figure", ["train", "flow", "inside"])
 def test_a_rescaled_gradient_is_labelled_even_in_a_run_named_by_hand(figure):
     data = raced(steps=2, depth=1, run=[{"name": "X", "gradient_factor": 1}, {"name": "Y"}])
     note = "Experiment: the gradient is rescaled on its way back (X: factor 1)."
@@ -73,7 +73,7 @@ def test_a_change_is_labelled_in_a_race_and_an_axis_in_a_sweep():
 
 
 def test_a_curve_that_has_just_jumped_ends_at_its_cards_number(kicked):
-    with laid_out("loss", kicked, SLIDE) as figure:
+    with laid_out("train", kicked, SLIDE) as figure:
         as_image(figure)
         for _, name, _, history, *_ in kicked.runs():
             label = next(w.text for w in figure.charts[0].written if w.text.startswith(f"{name} "))
@@ -84,7 +84,7 @@ def test_a_curve_that_has_just_jumped_ends_at_its_cards_number(kicked):
 
 def test_the_baseline_stops_at_a_label_and_a_run_that_never_learned_says_so():
     data = raced(placement="post", lr=1e-2, steps=90).looking(steps=(0, 200))
-    with laid_out("loss", data, SLIDE) as figure:
+    with laid_out("train", data, SLIDE) as figure:
         image = as_image(figure).copy(figure.charts[0].geometry())
         written, y = figure.charts[0].written, figure.charts[0].up(data.runs()[0].baseline)
     box = next(each.box for each in written if each.text.startswith("post-norm 2."))
@@ -100,7 +100,7 @@ def test_the_baseline_stops_at_a_label_and_a_run_that_never_learned_says_so():
 
 
 def test_plain_pictures_leave_out_letters_and_codes(kicked):
-    loss = words("loss", kicked.looking(plain=True))
+    loss = words("train", kicked.looking(plain=True))
     assert all(text in loss for text in ("loss (lower is better)", "learning rate", "0.003"))
     assert "A: attention, M: MLP" in words("flow", kicked)
     flow = words("flow", kicked.looking(plain=True))
@@ -112,7 +112,7 @@ def test_a_hidden_runs_ghost_is_not_in_the_legend():
     experiment = build_experiment()
     ghosts = tuple(Ghost(plan, 0, 10) for plan in experiment.plans)
     data = PlotData.of(replace(experiment, ghosts=ghosts))
-    said = words("loss", data.looking(hide=("post",)))
+    said = words("train", data.looking(hide=("post",)))
     assert "pre-norm, earlier" in said and "post-norm, earlier" not in said
 
 

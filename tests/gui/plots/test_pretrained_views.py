@@ -50,7 +50,7 @@ def said(name, data):
 
 
 def test_a_short_run_is_labelled_with_its_mean_loss_and_no_path(pair):
-    words = said("loss", pair)
+    words = said("train", pair)
     for run in pair.runs():
         assert f"{run.tag} {run.history.mean_loss[-1]:.2f}" in words
         assert f"Loss {run.history.mean_loss[-1]:.2f}" in explain(run.history, run.baseline)
@@ -66,7 +66,7 @@ def test_baselines_share_a_line_only_where_they_would_collide(pair, second, name
         replace(c, baseline=b) for c, b in zip(pair.race.corpora, (3.8, second), strict=True)
     ]
     data = replace(pair, race=replace(pair.race, corpora=corpora)).looking(losses=(0, 9))
-    with laid_out("loss", data, Export(width=1280, height=720)) as figure:
+    with laid_out("train", data, Export(width=1280, height=720)) as figure:
         found = [each.text for each in texts_of(figure) if each.text.startswith("baseline")]
     assert found == [f"{name}: guessing from word frequencies" for name in names]
 

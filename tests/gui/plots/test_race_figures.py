@@ -14,7 +14,7 @@ from normlab.gui.plots.flow import FlowChart
 from tests.gui.driver import layout_faults, words_of
 from tests.helpers import tiny
 
-PAPER = Export("loss", 1400, 1120, 44)
+PAPER = Export("train", 1400, 1120, 44)
 
 
 def drawn(curves, steps=100):
@@ -37,7 +37,7 @@ def falling_to(end):
 def test_close_endings_are_parted_once_finished_and_each_is_named(qapp):
     ends = [2.36, 2.38, 2.41, 2.43, 2.46]
     data = drawn([falling_to(end) for end in ends])
-    with laid_out("loss", data, PAPER) as figure:
+    with laid_out("train", data, PAPER) as figure:
         as_image(figure)
         chart, words = figure.charts[0], words_of(figure)
         assert chart.y_axis.low < 2.36 < data.runs()[0].baseline < chart.y_axis.high
@@ -47,7 +47,7 @@ def test_close_endings_are_parted_once_finished_and_each_is_named(qapp):
         assert not layout_faults(figure)
     ranges = set()
     for step in (40, 70, 99):
-        with laid_out("loss", data.looking(step=step), PAPER) as figure:
+        with laid_out("train", data.looking(step=step), PAPER) as figure:
             ranges.add(figure.charts[0].y_axis[1:3])
     assert ranges == {(2, 5.5)}
 
@@ -55,15 +55,15 @@ def test_close_endings_are_parted_once_finished_and_each_is_named(qapp):
 def test_the_number_at_a_curves_end_is_the_cards_at_every_size(qapp):
     data = drawn([np.linspace(2, 1.5, 100)])
     for height in (400, 1080, 3000):
-        with laid_out("loss", data, Export("loss", 1200, height, 14)) as figure:
+        with laid_out("train", data, Export("train", 1200, height, 14)) as figure:
             as_image(figure)
             assert f"Llama {data.race.histories[0].mean_loss[-1]:.2f}" in words_of(figure)
 
 
-@pytest.mark.parametrize("export", [PAPER, Export("loss")])
+@pytest.mark.parametrize("export", [PAPER, Export("train")])
 def test_the_marks_of_diverged_runs_cover_no_label_and_no_other_mark(qapp, export):
     data = drawn([falling_to(2), *([4.0] * steps + [np.nan] for steps in (1, 1, 2))])
-    with laid_out("loss", data, export) as figure:
+    with laid_out("train", data, export) as figure:
         as_image(figure)
         chart = figure.charts[0]
         labels = [each.box for each in chart.written if "rate" in each.text]

@@ -173,7 +173,7 @@ def test_a_single_value_on_the_steps_axis_replaces_the_runs_own(app):
     looking.show(app.workspace, "sweep")
     steering.set_axis(app.workspace, "steps", [7])
     grid = app.document.experiment.grid
-    assert (grid.steps, "steps" in grid.axes, len(grid.lr)) == (7, False, 6)
+    assert (grid.fixed["steps"], "steps" in grid.axes, len(grid.lr)) == (7, False, 6)
 
 
 def test_redo_and_a_reset_end_a_what_if(app):

@@ -183,14 +183,6 @@ def leave_release_1_settings(**values):
     return stored
 
 
-def test_an_untouched_lesson_of_release_1_comes_back_as_todays(launch):
-    leave_release_1_settings()
-    app = launch()
-    assert (app.document.modified, app.opener.drafts.recoverable()) == (False, [])
-    assert app.document.path in built_in_lessons()
-    assert app.document.experiment == load_experiment(app.document.path)
-
-
 def test_an_edited_lesson_of_release_1_keeps_its_edit_though_it_has_been_renumbered(launch):
     lesson = built_in_lessons()[1]
     text = json.loads((RELEASE_1 / "settings-on-a-lesson.json").read_text())["experiment"]
@@ -199,23 +191,9 @@ def test_an_edited_lesson_of_release_1_keeps_its_edit_though_it_has_been_renumbe
     assert (document.path, document.experiment.shared["depth"]) == (lesson, 3)
 
 
-LOOKING = '[sweep]\ndepth = [2, 6, 12, 24, 48]\nseed = [0, 1, 2, 3, 4]\n[view]\nshow = "depth"'
-SWEEPING = (
-    "[sweep]\nlr = [1e-5, 1e-4, 1e-3, 5e-3, 1e-2, 5e-2]\nsteps = 200\n"
-    'schedule = "constant"\n[view]\nshow = "map"'
-)
-
-
 @pytest.mark.parametrize(
     ("left", "age", "modified", "conflict"),
-    [
-        (LOOKING, 60, False, False),
-        (SWEEPING, -60, False, False),
-        (LOOKING.replace("48", "47"), 60, True, False),
-        ("seed = 7", 60, True, False),
-        ("seed = 7", -60, True, True),
-    ],
-    ids=range(5),
+    [("", 60, False, False), ("seed = 7", 60, True, False), ("seed = 7", -60, True, True)],
 )
 def test_ones_own_file_after_release_1(launch, tmp_path, left, age, modified, conflict):
     (path := tmp_path / "mine.toml").write_text(TINY_TOML)
@@ -257,6 +235,10 @@ def leave_an_edited_lesson_of_release_1():
     leave_release_1_settings(experiment=f"depth = 3\n{text}")
 
 
+def leave_an_untouched_lesson_of_release_1():
+    leave_release_1_settings()
+
+
 def leave_an_edited_lesson_of_release_2():
     shutil.copytree(RELEASE_2 / "config", settings_path().parent)
 
@@ -275,7 +257,12 @@ def test_release_3_settings_and_draft_open_and_put_back_gives_todays_lesson(laun
 
 
 @pytest.mark.parametrize(
-    "leave", [leave_an_edited_lesson_of_release_1, leave_an_edited_lesson_of_release_2]
+    "leave",
+    [
+        leave_an_untouched_lesson_of_release_1,
+        leave_an_edited_lesson_of_release_1,
+        leave_an_edited_lesson_of_release_2,
+    ],
 )
 def test_put_back_gives_todays_lesson_whole_and_loses_nothing(launch, leave):
     leave()
