@@ -11,7 +11,7 @@ from normlab.engine.base.errors import InputError, shown, unknown
 from normlab.engine.base.files import check_replaceable, make_folder
 from normlab.engine.base.pool import Pool
 from normlab.engine.experiments.experiment import Experiment
-from normlab.engine.experiments.view import FORMATS, MEASURED_VIEWS, VIEWS, Export, View, Work
+from normlab.engine.experiments.view import FORMATS, MEASURED_VIEWS, Export, View, Work
 from normlab.engine.formats.schema import EXPORT, VIEW
 from normlab.engine.scripting.models import check_prompt
 from normlab.engine.scripting.runs import RunResult, record_race, start_race
