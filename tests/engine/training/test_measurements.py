@@ -6,6 +6,7 @@ The logits themselves are held to PyTorch's in test_against_pytorch.py.
 import math
 import re
 from collections import Counter
+from dataclasses import astuple
 
 import numpy as np
 import pytest
@@ -147,10 +148,10 @@ def test_an_outcome_sums_up_the_last_twenty_losses():
 def test_a_snapshot_is_untouched_by_later_steps(model):
     run = make_run(experiment(model=model).plans[0])
     run.advance()
-    snapshot, first = run.snapshot(), [run.advance()[:7] for _ in range(3)]
+    snapshot, first = run.snapshot(), [astuple(run.advance())[:7] for _ in range(3)]
     for _ in range(2):
         run.restore(snapshot)
-        assert [run.advance()[:7] for _ in range(3)] == first
+        assert [astuple(run.advance())[:7] for _ in range(3)] == first
 
 
 def test_diagnostics_thin_out_as_documented():
