@@ -1,30 +1,64 @@
 import json
 import re
+import shlex
 import subprocess
 import sys
 from collections import Counter
-from itertools import count
+from typing import NamedTuple
 
 import pytest
 
 from normlab.engine import InputError, sweep
-from normlab.engine.base.pool import Pool
 from normlab.engine.base.values import format_value
 from normlab.engine.claims.expressions import MEASURES
-from normlab.engine.claims.rerun import check_lesson
 from normlab.engine.experiments.view import METRICS, VIEWS
-from normlab.engine.formats.experiment_file import parse_experiment
 from normlab.engine.formats.schema import BEAT, EXPORT, VIEW
 from normlab.engine.formats.sources import built_in_lessons, lesson_id
 from normlab.engine.settings.table import SETTINGS, Settings
+from normlab.main import main
 from tests.helpers import ROOT, tiny
 
 NOTEBOOK = ROOT / "docs" / "ablations.ipynb"
-PAGES = {path.stem: path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md")}
+PATHS = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = {path.stem: path.read_text(encoding="utf-8") for path in PATHS}
+FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.S | re.M)
+READERS_TEXT = PAGES["why"] * 3  # stands in wherever a page asks for an input.txt
+INSTALLING = ("python3 -m venv", "pip install", "uv tool install")  # left to .ci/run
+# An example that contains one of these runs only under that marker.
+NEEDS = {
+    "import torch": pytest.mark.pytorch,
+    "dask": pytest.mark.extras,
+    "normlab download": pytest.mark.released_models,
+    "nanogpt.toml": pytest.mark.rehearsal,
+    "shortest-warm-up": pytest.mark.rehearsal,
+}
 
 
-def examples(language):
-    return re.findall(rf"```{language}\n(.*?)```", "".join(PAGES.values()), re.S)
+class Example(NamedTuple):
+    page: str
+    number: int
+    language: str
+    code: str
+    file: str | None  # the name under which the sentence before it says to save it
+
+    @property
+    def name(self):
+        return f"{self.page}-{self.number}"
+
+    @property
+    def commands(self):
+        """The arguments of each `normlab` line."""
+        lines = self.code.splitlines() if self.language == "sh" else []
+        return [shlex.split(line, True)[1:] for line in lines if line.startswith("normlab ")]
+
+
+def examples_on(page, text):
+    for number, block in enumerate(FENCED.finditer(text), start=1):
+        named = re.search(r"`([\w-]+\.toml)`:\s+\Z", text[: block.start()])
+        yield Example(page, number, block[1], block[2], named and named[1])
+
+
+EXAMPLES = [each for page, text in PAGES.items() for each in examples_on(page, text)]
 
 
 @pytest.mark.tables
@@ -33,42 +67,95 @@ def test_the_reference_follows_the_tables():
         default = format_value(getattr(Settings(), key))
         cells = f"`{key}`", default and f"`{default}`", setting.kind.describe(), setting.help
         assert f"| {' | '.join(cells)} |" in PAGES["reference"]
-    keys = (*VIEW, *VIEWS, *BEAT, *EXPORT)
-    assert [key for key in keys if f"`{key}`" not in PAGES["reference"]] == []
-    assert [name for name in METRICS if f"`{name}`" not in PAGES["model"]] == []
+    listed = {"reference": (*VIEW, *EXPORT), "views": VIEWS, "lessons": BEAT, "model": METRICS}
+    for page, names in listed.items():
+        assert [name for name in names if f"`{name}`" not in PAGES[page]] == []
 
 
 @pytest.mark.tables
 def test_the_guide_names_every_lesson_and_measurement():
-    names = (*map(lesson_id, built_in_lessons()), *MEASURES)
-    assert [name for name in names if f"`{name}" not in PAGES["lecturing"]] == []
+    lessons = map(lesson_id, built_in_lessons())
+    assert [name for name in lessons if f"`{name}`" not in PAGES["lecturing"]] == []
+    assert [name for name in MEASURES if f"`{name}(" not in PAGES["lessons"]] == []
 
 
-def test_every_example_experiment_loads_and_its_claims_hold():
-    experiments = [*map(parse_experiment, examples("toml"))]
-    findings = [f for each in experiments if each.lesson for f in check_lesson(each, 0, Pool(1))]
-    assert (len(experiments) > 3, {finding.holds for finding in findings}) == (True, {True})
+def test_every_example_is_of_a_kind_that_runs():
+    assert [each.name for each in EXAMPLES if each.language not in ("toml", "python", "sh")] == []
+    for page, text in PAGES.items():
+        prose = FENCED.sub("", text)
+        assert not re.search(r"```|~~~|\n\n(    |\t)", prose), f"{page} has code outside a fence"
+    # The commands on the page of performance are the benchmarks, which no test times.
+    scripts = [each for each in EXAMPLES if each.language == "sh" and each.page != "performance"]
+    lines = [line for each in scripts for line in each.code.splitlines()]
+    assert [line for line in lines if not line.startswith(("normlab ", *INSTALLING))] == []
 
 
-def run_example(code, folder):
+def test_every_example_file_has_a_name_that_a_command_on_its_page_uses():
+    used = {(each.page, word) for each in EXAMPLES for words in each.commands for word in words}
+    files = [each for each in EXAMPLES if each.language == "toml"]
+    assert [each.name for each in files if (each.page, each.file) not in used] == []
+
+
+def run_python(code, folder, *arguments):
     (folder / "example.py").write_text(code, encoding="utf-8")
-    done = subprocess.run(
-        [sys.executable, "example.py"], cwd=folder, capture_output=True, text=True
-    )
-    assert (done.returncode, done.stderr, "post" in done.stdout) == (0, "", True)
+    command = [sys.executable, "example.py", *arguments]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
+    assert (done.returncode, done.stderr) == (0, "")
     return done.stdout
 
 
 def example_with(word):
-    (code,) = [code for code in examples("python") if word in code]
+    (code,) = [each.code for each in EXAMPLES if each.language == "python" and word in each.code]
     return code
 
 
-@pytest.mark.parametrize(
-    "code", [code for code in examples("python") if not re.search("dask|torch", code)], ids=count()
-)
-def test_the_python_examples_run(code, tmp_path):
-    run_example(code, tmp_path)
+def cases(examples):
+    """Each example, with the marker of what it needs."""
+    return [
+        pytest.param(
+            each, id=each.name, marks=[mark for word, mark in NEEDS.items() if word in each.code]
+        )
+        for each in examples
+    ]
+
+
+@pytest.mark.parametrize("example", cases(each for each in EXAMPLES if each.language == "python"))
+def test_a_python_example_runs(example, tmp_path):
+    assert "post" in run_python(example.code, tmp_path)
+
+
+# Runs a command that opens the window, prints the window's title, and closes it.
+OPEN_AND_CLOSE = """
+import sys
+from PySide6.QtWidgets import QApplication, QMainWindow
+from normlab.main import main
+
+def look_and_close(application):
+    (window,) = [each for each in application.topLevelWidgets() if isinstance(each, QMainWindow)]
+    print(window.windowTitle())
+    window.close()
+    return 0
+
+if __name__ == "__main__":
+    QApplication.exec = look_and_close
+    sys.exit(main())
+"""
+
+
+@pytest.mark.parametrize("example", cases(each for each in EXAMPLES if each.commands))
+def test_a_shell_example_runs(example, tmp_path, monkeypatch, capsys, qapp, warm_workers):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "input.txt").write_text(READERS_TEXT, encoding="utf-8")
+    for each in EXAMPLES:
+        if (each.page, each.language) == (example.page, "toml"):
+            (tmp_path / each.file).write_text(each.code, encoding="utf-8")
+    for words in example.commands:
+        if words[0] in ("run", "sweep", "probe", "lessons", "download"):
+            assert main(words) == 0, capsys.readouterr()
+        else:
+            assert "NormLab" in run_python(OPEN_AND_CLOSE, tmp_path, *words)
+        if "--out" in words:
+            assert list((tmp_path / words[words.index("--out") + 1]).glob("*.png"))
 
 
 @pytest.mark.extras
@@ -76,7 +163,7 @@ def test_the_dask_example_gives_the_cells_of_an_ordinary_sweep(tmp_path):
     same = (
         "    print(len(result.cells), result.rows() == engine.sweep(experiment, jobs=1).rows())\n"
     )
-    assert run_example(example_with("dask") + same, tmp_path).endswith("12 True\n")
+    assert run_python(example_with("dask") + same, tmp_path).endswith("12 True\n")
 
 
 @pytest.mark.extras
@@ -120,14 +207,13 @@ print(loss(torch.tensor(batch).long()), engine.run(longer).rows()[100]["loss"])
 
 @pytest.mark.pytorch
 def test_the_pytorch_example_gives_the_loss_of_the_next_step(tmp_path):
-    printed = run_example(example_with("torch") + SAME_LOSS, tmp_path)
+    printed = run_python(example_with("torch") + SAME_LOSS, tmp_path)
     theirs, ours = map(float, printed.split()[-2:])
     assert theirs == pytest.approx(ours, abs=1e-5)
 
 
 def test_links_lead_somewhere():
-    pages = {ROOT / "docs" / f"{name}.md": text for name, text in PAGES.items()}
-    pages[ROOT / "README.md"] = (ROOT / "README.md").read_text(encoding="utf-8")
+    pages = {path: PAGES[path.stem] for path in PATHS}
     for page, text in pages.items():
         for target, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", text):
             path = (page.parent / target).resolve() if target else page
