@@ -17,6 +17,7 @@ from normlab.engine.training.history import History, typical
 from normlab.engine.training.questions import Answer, Question, question_of
 from normlab.engine.wording.names import named_keys, plain_name
 
+ASKING_VIEWS = {"tokens", "sublayer", "drop"}  # they draw the models' answers
 _WHOLE_AXIS_STEPS = 2000
 _LONGEST_NAME = 20  # beside a curve
 
@@ -84,17 +85,19 @@ class RaceResult:
     def finished(self) -> bool:
         return all(history.finished for history in self.histories)
 
+    def repeats_of(self, run: int) -> list[History]:
+        count = self.experiment.repeats
+        return self.histories[run * count : (run + 1) * count]
+
     def standing(self, run: int, steps: int | None = None) -> History:
         """The repeat that stands for a run, as it was after this many steps."""
-        count = self.experiment.repeats
-        return typical([history.until(steps) for history in self.histories[run * count :][:count]])
+        return typical([history.until(steps) for history in self.repeats_of(run)])
 
     def goes_on(self, run: int, step: int) -> bool:
         """Whether any of a run's repeats has `step` still to train, or has trained it."""
-        count = self.experiment.repeats
         return any(
             step < (len(history) if history.finished else history.plan.settings.steps)
-            for history in self.histories[run * count :][:count]
+            for history in self.repeats_of(run)
         )
 
     @property
@@ -160,6 +163,15 @@ class PlotData:
         return self.race.step if self.view.step is None else min(self.race.step, self.view.step)
 
     @property
+    def steps_to_cursor(self) -> int:
+        """The number of steps up to and with the cursor's, or with no cursor all those on show."""
+        return self.step if self.view.cursor is None else self.view.cursor + 1
+
+    @property
+    def probed_experiment(self) -> Experiment:
+        return self.probe.experiment if self.probe else self.experiment
+
+    @property
     def nothing_to_draw(self) -> bool:
         """Whether the view's work has yet to give anything. An untrained model can be asked."""
         return {
@@ -172,7 +184,7 @@ class PlotData:
     @property
     def awaits_answers(self) -> bool:
         """Whether the picture is of the models' answers, and some of this step have yet to come."""
-        pictured = self.view.show in ("tokens", "sublayer", "drop") and question_of(self.view)
+        pictured = self.view.show in ASKING_VIEWS and question_of(self.view)
         return bool(pictured and self.step) and any(
             run.answer is None or self._is_outdated(run.answer, len(run.repeats[0]))
             for run in self.runs()
@@ -215,11 +227,11 @@ class PlotData:
 
     def runs(self) -> list[ShownRun]:
         race, view, shown = self.race, self.view, []
-        count, hidden = race.experiment.repeats, self.hidden(race.experiment)
+        hidden = self.hidden(race.experiment)
         for run, tag in enumerate(tags(race.experiment)):
             if run not in hidden:
-                repeats = [h.until(view.step) for h in race.histories[run * count :][:count]]
-                history = typical(repeats, view.cursor) if count > 1 else repeats[0]
+                repeats = [h.until(view.step) for h in race.repeats_of(run)]
+                history = typical(repeats, view.cursor) if len(repeats) > 1 else repeats[0]
                 answer = self._answer(run, len(repeats[0]))
                 shown.append(ShownRun(run, tag, repeats, history, race.corpora[run], answer))
         return shown

@@ -42,16 +42,10 @@ def describe_changes(changes: Sequence[Change], plain: bool = False) -> str:
     )
 
 
-def distinction(
-    experiment: Experiment, index: int, ignore: Iterable[str] = (), plain: bool = False
-) -> str:
-    """Say what this run has that not all the others have, beyond what its name says."""
-    return ", ".join(_distinctions(experiment, index, ignore, plain))
-
-
 def _distinctions(
     experiment: Experiment, index: int, ignore: Iterable[str], plain: bool
 ) -> list[str]:
+    """List what this run has that not all the others have, beyond what its name says."""
     plan = experiment.plans[index]
     plans = experiment.plans
     settings, own = plan.settings, experiment.runs[index].overrides
@@ -161,18 +155,17 @@ def _span(key: str, values: Sequence[Any]) -> str:
     return f"the {name} ({', '.join(names.plain_value(key, value) for value in values)})"
 
 
-def run_label(experiment: Experiment, index: int, ignore: Iterable[str] = ()) -> str:
+def run_label(experiment: Experiment, index: int) -> str:
     name = experiment.plans[index].name
-    extra = distinction(experiment, index, ignore)
+    extra = ", ".join(_distinctions(experiment, index, ignore=(), plain=False))
     return f"{name} · {extra}" if extra else name
 
 
 def plain_run_label(experiment: Experiment, index: int, ignore: Iterable[str] = ()) -> str:
     """Label a run as a class reads it."""
-    extra = distinction(
-        experiment, index, [*ignore, *names.named_keys(experiment.plans[index])], plain=True
-    )
-    return " · ".join(filter(None, [names.plain_name(experiment.plans[index]), extra]))
+    plan = experiment.plans[index]
+    extra = _distinctions(experiment, index, [*ignore, *names.named_keys(plan)], plain=True)
+    return " · ".join(filter(None, [names.plain_name(plan), ", ".join(extra)]))
 
 
 def _common(lists: Sequence[list[str]]) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 from normlab.engine.base.values import format_number
 
 _LONGEST_DECIMAL = len("0.0003")
-_LEAST_SHARE = 1e-6
+_LEAST_SHARE = 1e-5
 
 
 def decimal(value: float, digits: int = 2) -> str:
@@ -18,7 +18,7 @@ def decimal(value: float, digits: int = 2) -> str:
 
 
 def percentage(share: float) -> str:
-    """Write a share as 19%, 4.7%, 0.04% or "under 0.0001%"."""
+    """Write a share as 19%, 4.7%, 0.04% or "under 0.001%"."""
     if math.isnan(share):
         return "overflow"
     if share < _LEAST_SHARE:

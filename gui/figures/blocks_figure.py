@@ -18,7 +18,7 @@ class BlocksFigure(Figure):
 
     def entries(self) -> list[Entry]:
         entries = [entry for entry in super().entries() if entry.text.startswith("#")]
-        if self.data.view.parts and any(plan.settings.pretrained for plan in self.source().plans):
+        if self.data.view.parts and self.has_pretrained_runs():
             entries.append(Entry(fairness(self.source())))  # or only their parts seem to differ
         return entries
 
@@ -28,6 +28,6 @@ class BlocksFigure(Figure):
     def hint(self) -> str:
         if self.data.view.parts:
             return "Bold marks what changed."
-        if any(plan.settings.pretrained for plan in self.source().plans):
+        if self.has_pretrained_runs():
             return "A pretrained model's weights fix where its norms stand."
         return "" if self.theme.exporting else "Click a socket to put a norm in or take it out."

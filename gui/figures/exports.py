@@ -46,10 +46,9 @@ from normlab.gui.figures.rendering import (
 from normlab.gui.figures.reruns import Task, rerun_lesson, rerun_race
 from normlab.gui.figures.slide import Slide
 from normlab.gui.look.theme import Medium
-from normlab.gui.plot_data import PlotData
+from normlab.gui.plot_data import ASKING_VIEWS, PlotData
 
 _FRAMES = 40
-_ASKING_VIEWS = {"tokens", "sublayer", "drop"}  # they draw the models' answers
 _SLIDE = Export(width=1280, height=720)
 
 
@@ -91,7 +90,7 @@ def run_here(export: Exporting, tell: Callable[[int], None] = lambda done: None)
 def _moments(name: str, data: PlotData) -> Iterator[PlotData]:
     """Yield a clip's frames. The last is the still figure."""
     work, view = VIEWS[FIGURES[name].show_in].work, data.view
-    if work is Work.RACE and (last := data.step if view.cursor is None else view.cursor + 1):
+    if work is Work.RACE and (last := data.steps_to_cursor):
         first, end = view.steps or (0, last)
         shares = np.linspace(0, 1, 12 if name == "drop" else _FRAMES, endpoint=False)
         if name not in ("train", "heat-map"):
@@ -115,7 +114,7 @@ def _answered(moments: Iterable[PlotData], pool: Pool) -> Generator[Elsewhere, A
     """See that each moment has its models' answers for its very step."""
     missing = []
     for data in moments:
-        step = data.step if data.view.cursor is None else data.view.cursor + 1
+        step = data.steps_to_cursor
         fresh = all(
             run.answer and run.answer.step == min(step, len(run.repeats[0])) for run in data.runs()
         )
@@ -130,7 +129,7 @@ def write_figure(name: str, data: PlotData, export: Export, path: Path, pool: Po
     """The path's extension decides the format. `data` must stay as it is meanwhile."""
     form, show = path.suffix[1:].lower(), FIGURES[name].show_in
     data = replace(data.looking(show=show, step=data.step), status="", idle_hint="")
-    if show in _ASKING_VIEWS:
+    if show in ASKING_VIEWS:
         yield from _answered(_moments(name, data) if form == "gif" else [data], pool)
     if form == "gif":
         frames, texts = [], []
@@ -194,7 +193,7 @@ def write_everything(
         yield Elsewhere.call(outputs.write_diagnostics, folder / "diagnostics.csv", race.histories)
         figures |= {
             name: (name, data)
-            for name in ("signal", "inside", "flow", *{data.view.show} & _ASKING_VIEWS)
+            for name in ("signal", "inside", "flow", *{data.view.show} & ASKING_VIEWS)
         }
         for metric, kind in product(METRICS, ("profile", "heat-map")):
             figures[f"{kind}-{metric}"] = kind, data.looking(metric=metric)

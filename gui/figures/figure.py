@@ -81,6 +81,9 @@ class Figure(Painted):
         """Return the experiment whose results are drawn."""
         raise NotImplementedError
 
+    def has_pretrained_runs(self) -> bool:
+        return any(plan.settings.pretrained for plan in self.source().plans)
+
     def _run_labels(self, experiment: Experiment) -> list[str]:
         """They are kept, as a sweep asks at every frame and each compares all the settings."""
         varied = tuple(self.varied)

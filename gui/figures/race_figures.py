@@ -32,7 +32,7 @@ _PANELS: dict[str, type[Chart]] = {
     "writing": WritingChart,
     "text": TrainingTextChart,
 }
-_STRIP = ChartPlace(LossStrip, 5.2)
+LOSS_STRIP = ChartPlace(LossStrip, 5.2)
 _ROOM_FOR_A_STRIP = 30  # ems; a paper column is lower, and needs it all for the stacks
 _MOST_GHOSTS_NAMED = 4
 
@@ -57,9 +57,6 @@ class RaceFigure(Figure):
         if self.has_pretrained_runs() and not (captioned or self.data.view.plain):
             notes.append(labels.fairness(experiment))  # or they would pass for the toy GPTs
         return [*super().entries(), *map(Entry, filter(None, notes))]
-
-    def has_pretrained_runs(self) -> bool:
-        return any(plan.settings.pretrained for plan in self.source().plans)
 
     def caption(self) -> str:
         data, experiment = self.data, self.source()
@@ -126,7 +123,7 @@ class FlowFigure(RaceFigure):
     def places(self) -> list[ChartPlace]:
         small = self.theme.exporting and self.height() < _ROOM_FOR_A_STRIP * self.theme.font_px
         alone = self.data.view.plain or small
-        return [ChartPlace(FlowChart)] if alone else [ChartPlace(FlowChart), _STRIP]
+        return [ChartPlace(FlowChart)] if alone else [ChartPlace(FlowChart), LOSS_STRIP]
 
 
 class TokensFigure(RaceFigure):
@@ -154,7 +151,7 @@ class InsideFigure(RaceFigure):
         return (
             [ChartPlace(HeatMapChart)]
             if self.data.view.over_time
-            else [ChartPlace(ProfileChart), _STRIP]
+            else [ChartPlace(ProfileChart), LOSS_STRIP]
         )
 
     def hint(self) -> str:

@@ -66,7 +66,7 @@ class DepthFigure(Figure):
         return [*super().entries(), Entry(note)] if note else super().entries()
 
     def source(self) -> Experiment:
-        return self.data.probe.experiment if self.data.probe else self.data.experiment
+        return self.data.probed_experiment
 
     def note(self) -> str:
         probe = self.data.probe

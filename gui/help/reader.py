@@ -69,7 +69,7 @@ class HelpWindow(Guarded, QDialog):
 
     def _load(self, page: str, scrolled: int) -> None:
         self.page, document = page, self.text.document()
-        dark = QApplication.palette().base().color().lightness() < 128
+        dark = Theme.of(QApplication.palette()).dark
         set_page(document, page, Theme(dark, pixel_ratio=self.devicePixelRatioF()))
         self.text.moveCursor(QTextCursor.MoveOperation.Start)
         document.documentLayout().documentSize()  # A long page is laid out only when asked.

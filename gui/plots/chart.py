@@ -90,8 +90,11 @@ class Chart(Guarded, pg.GraphicsView):
         self.chosen = 0 if self.chosen is None else self.chosen + direction
         self.viewport().update()
 
+    def _chosen_target(self) -> Target | None:
+        return None if self.chosen is None else self.choice(self.chosen)
+
     def pick(self) -> None:
-        if self.chosen is not None and (target := self.choice(self.chosen)):
+        if target := self._chosen_target():
             self.requested.emit(target.request)
 
     def styles(self, experiment: Experiment) -> list[Style]:
@@ -148,7 +151,7 @@ class Chart(Guarded, pg.GraphicsView):
         canvas.hurried = bool(self.data.status) and not self.theme.exporting
         self.paint_foreground(canvas)
         pointer = self._pointer
-        if self.chosen is not None and (target := self.choice(self.chosen)):
+        if target := self._chosen_target():
             canvas.rounded(target.box, None, Style(self.theme.ink, weight=0.8))
             pointer = target.box.center()
         canvas = Canvas(painter, self.theme, self.size())

@@ -50,9 +50,7 @@ class DepthChart(AxesChart):
 
     def plot(self) -> None:
         measure = self.fixed_measure or self.data.view.probed
-        self._experiment = experiment = (
-            self.data.probe.experiment if self.data.probe else self.data.experiment
-        )
+        self._experiment = experiment = self.data.probed_experiment
         self._log, self._styles = measure != "similarity", self.styles(experiment)
         self._series = self._collect(measure)
         self._guide: list[tuple[float, float, str]] = []

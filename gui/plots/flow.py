@@ -242,12 +242,12 @@ class FlowChart(Chart):
         if run.history.flow(self.data.view.cursor) is None:
             return
         colour, x = self.theme.label_colour(self._styles[run.number]), track.left - 0.5 * self.em
-        amount, rest = arrival(first.stream)
+        amount = arrival(first.stream)
         if self._headed:
             box = canvas.write(amount, x, track.middle, (1, 0.8), colour, Type(1.25, True))
-            canvas.write(rest, x, box.bottom(), (1, 0), colour)
+            canvas.write("arrives", x, box.bottom(), (1, 0), colour)
         else:
-            canvas.write(f"{amount} {rest}", x, track.middle, (1, 0.5), colour, BOLD)
+            canvas.write(f"{amount} arrives", x, track.middle, (1, 0.5), colour, BOLD)
 
     def _paint_ends(
         self, canvas: Canvas, run: ShownRun, track: RibbonTrack, first: Segment

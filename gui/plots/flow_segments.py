@@ -67,8 +67,8 @@ def group_size(sublayers: int, width: float) -> int:
     return 2 * math.ceil(sublayers / 2 / max(1, int(width / 4.2)))
 
 
-def arrival(share: float) -> tuple[str, str]:
-    """Say how much of the gradient reaches the input: the amount, then the other words."""
+def arrival(share: float) -> str:
+    """Say how much of the gradient reaches the input."""
     if not math.isfinite(share):
-        return "no number", "arrives"
-    return ("all of it" if share >= 1 else percentage(share)), "arrives"
+        return "no number"
+    return "all of it" if share >= 1 else percentage(share)

@@ -282,7 +282,7 @@ class LossChart(TimeChart):
             self._name_peak(canvas)
             self.name_changes(canvas)
         if not self.detailed and data.step:
-            step = data.step - 1 if data.view.cursor is None else data.view.cursor
+            step = data.steps_to_cursor - 1
             canvas.place(
                 f"step {step:,}", [(frame.right() + 0.8 * self.em, frame.center().y(), (0, 0.5))]
             )

@@ -78,7 +78,7 @@ class SignalRowsChart(Chart):
 
     def _row(self, run: ShownRun, style: Style, box: QRectF) -> FanRow:
         em = self.em
-        beside = 0 if self._tall else text_width(self.theme, "<0.0001% left", BOLD) + 0.5 * em
+        beside = 0 if self._tall else text_width(self.theme, "<0.001% left", BOLD) + 0.5 * em
         width, under = max(em, box.width() - beside), 2.3 * em if self._tall else 0.2 * em
         most = min(8, int(width / (_LEAST_PITCH * em)))
         blocks = evenly_spaced_blocks(run.history.plan.settings.depth, most)

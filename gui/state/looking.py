@@ -28,6 +28,6 @@ def zoom(workspace: Workspace, factor: float, shift: float = 0) -> None:
 
 def shift_cursor(workspace: Workspace, direction: int) -> None:
     data = workspace.data
-    now = data.step - 1 if data.view.cursor is None else data.view.cursor
+    now = data.steps_to_cursor - 1
     start, stop = (round(end / data.step_length) for end in data.time_range)
     workspace.look(cursor=min(now, stop) + direction * max(1, (stop - start) // _CURSOR_STOPS))

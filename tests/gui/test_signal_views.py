@@ -17,7 +17,7 @@ from tests.gui.driver import layout_faults, words_of
         (0.047, "4.7%"),
         (0.0097, "1%"),
         (0.008, "0.8%"),
-        (3e-7, "under 0.0001%"),
+        (3e-7, "under 0.001%"),
         (math.nan, "overflow"),
     ],
 )

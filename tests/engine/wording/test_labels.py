@@ -40,8 +40,9 @@ def test_a_label_gives_a_change_that_not_every_run_has():
 
 
 def test_what_an_axis_shows_is_left_out_of_labels_and_captions():
-    experiment = build_experiment(run=[{"lr": 0.5}, {}], change=FIRST_KICKED)
-    assert labels.run_label(experiment, 0, ignore=["lr", "changes"]) == "pre"
+    experiment = build_experiment(run=[{"name": "pre", "lr": 0.5}, {}], change=FIRST_KICKED)
+    assert "0.5" in labels.plain_run_label(experiment, 0)
+    assert labels.plain_run_label(experiment, 0, ignore=["lr", "changes"]) == "pre-norm"
     experiment = build_experiment(architecture="gpt2", change=KICK)
     ignore = ["architecture", "changes", "lr", "depth", "steps", "seed", "text"]
     assert labels.caption(experiment, ignore) == "width 32 · optimizer adam"

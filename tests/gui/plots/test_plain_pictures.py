@@ -48,8 +48,8 @@ def test_numbers_as_people_say_them():
         "1e-5",
         "2",
     ]
-    assert [*map(percentage, (0.19, 0.047, 4.2e-4, 0))] == ["19%", "4.7%", "0.04%", "under 0.0001%"]
-    said = [" ".join(arrival(share)) for share in (6e-4, 1.3, 12.2)]
+    assert [*map(percentage, (0.19, 0.047, 4.2e-4, 0))] == ["19%", "4.7%", "0.04%", "under 0.001%"]
+    said = [f"{arrival(share)} arrives" for share in (6e-4, 1.3, 12.2)]
     assert said == ["0.06% arrives", "all of it arrives", "all of it arrives"]
 
 
