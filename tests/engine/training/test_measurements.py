@@ -74,7 +74,7 @@ def test_validation_is_the_loss_on_256_fixed_windows_of_the_last_tenth(batch):
 
 def test_validation_never_sees_the_training_text(tmp_path):
     (text := tmp_path / "text.txt").write_text("ab" * 450 + "cd" * 50)
-    outcome = trained(40, text=text).outcome()
+    outcome = trained(40, text=text, held_out="end").outcome()
     assert outcome.final_loss < 0.1
     assert outcome.val_loss > math.log(4)
 
