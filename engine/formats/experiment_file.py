@@ -2,8 +2,8 @@
 
 import os
 import tomllib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,13 @@ from normlab.engine.base.errors import InputError, located, shown
 from normlab.engine.base.files import MEGABYTE, RESOURCES, decode, read_bytes, write_atomically
 from normlab.engine.base.version import VERSION
 from normlab.engine.experiments.experiment import Experiment
+from normlab.engine.formats.configs import REFUSAL, is_config
 from normlab.engine.formats.limits import MAX_EXPERIMENT_BYTES
 from normlab.engine.formats.png_text import PNG_SIGNATURE, read_recipe
 from normlab.engine.formats.schema import Table
 from normlab.engine.formats.syntax import check_path, decode_toml, parse_toml
 from normlab.engine.formats.tables import from_table, full_path, to_table
 from normlab.engine.settings.borrowed import needs_translating
-from normlab.engine.settings.configs import config_language, what_to_write
 from normlab.engine.settings.spelling import parse_settings, setting_named
 from normlab.engine.settings.table import PATH_KEYS
 
@@ -82,23 +82,6 @@ def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
     return values
 
 
-@contextmanager
-def _configs_named(text: str, path: Path) -> Iterator[None]:
-    """If a file is refused and is another program's config, say that it is one."""
-    try:
-        yield
-    except InputError as error:
-        language = config_language(text, path.name)
-        meant_as_toml = ".toml" in path.name.lower()
-        is_toml = not isinstance(error.__cause__, tomllib.TOMLDecodeError)
-        if language in (None, "TOML") or (meant_as_toml and is_toml):
-            raise
-        advice = f"a {language} config, which NormLab does not read. {what_to_write(text)}"
-        if language != "JSON" and (meant_as_toml or is_toml):
-            raise InputError(f"{str(error).rstrip('.')}. This looks like {advice}") from error
-        raise InputError(f"this is {advice}") from error
-
-
 def read_experiment(path: Path, text_folders: Sequence[Path] = ()) -> Experiment:
     """From an experiment file or an exported PNG, whatever its name."""
     data = read_bytes(path, _MAX_FIGURE_BYTES)
@@ -118,10 +101,14 @@ def read_experiment(path: Path, text_folders: Sequence[Path] = ()) -> Experiment
     with located(path.name):
         if not is_figure and path.suffix.lower() == ".png":
             raise InputError("this is not a PNG image")
-        with _configs_named(text, path):
+        try:
             experiment = parse_experiment(
                 read_recipe(data) if is_figure else text, [path.parent, *text_folders]
             )
+        except InputError as error:
+            if isinstance(error.__cause__, tomllib.TOMLDecodeError) and is_config(path):
+                raise InputError(REFUSAL) from error
+            raise
     note = [f"{path.name} was read as {encoding}."] if encoding else []
     return replace(experiment, remarks=(*experiment.remarks, *note))
 

@@ -9,10 +9,10 @@ from typing import Any
 from normlab.engine.base.errors import InputError, located
 from normlab.engine.base.files import MEGABYTE, make_folder, read_bytes
 from normlab.engine.base.values import format_value
+from normlab.engine.formats.configs import is_json_results
 from normlab.engine.formats.experiment_file import parse_experiment, portable_toml
 from normlab.engine.formats.outputs import Row, write_csv, write_json
 from normlab.engine.formats.schema import FORMAT, check_format
-from normlab.engine.settings.configs import head_of, holds_records, language_of
 from normlab.engine.studies.cell import CellResult
 from normlab.engine.studies.layout import CELL_KEYS, LR, SEED, Cell
 from normlab.engine.studies.result import OUTCOME_COLUMNS, Finished, SweepResult, at
@@ -24,9 +24,7 @@ _MAX_SUMMARY_BYTES = 120 * MEGABYTE  # The largest grid takes about 85.
 def holds_sweep(path: Path) -> bool:
     if path.is_dir():
         return (path / SUMMARY).is_file()
-    if path.suffix.lower() == ".json":
-        return not language_of(path) and not holds_records(head_of(path), path.name)
-    return path.name == "sweep.csv"
+    return path.name == "sweep.csv" or is_json_results(path)
 
 
 def write_sweep(result: SweepResult, folder: Path) -> None:

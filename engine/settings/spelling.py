@@ -9,6 +9,65 @@ from normlab.engine.base.errors import InputError, nearest, shown, unknown
 from normlab.engine.base.values import Switch, squeeze
 from normlab.engine.settings.table import SETTINGS, check_settings
 
+# Each setting's names in nanoGPT, Hugging Face configs and course code.
+OTHER_NAMES = {
+    "architecture": "model_type arch",
+    "placement": "norm_position norm_placement",
+    "lr": "learning_rate rate max_lr peak_lr base_lr max_learning_rate",
+    "schedule": "lr_scheduler_type lr_scheduler lr_schedule scheduler lr_decay_style decay_method",
+    "warmup": (
+        "warmup_steps warmup_iters num_warmup_steps warmup_updates lr_warmup_steps "
+        "lr_warmup_iters warmup_ratio"
+    ),
+    "depth": (
+        "layers n_layer n_layers num_layers num_hidden_layers n_blocks num_blocks "
+        "num_decoder_layers"
+    ),
+    "steps": (
+        "max_steps max_iters n_steps num_steps train_steps total_steps training_steps "
+        "num_training_steps num_train_steps iters n_iters num_iters iterations num_iterations "
+        "train_iters max_update"
+    ),
+    "seed": "random_seed manual_seed rng_seed",
+    "lr_end": "min_lr lr_min end_lr final_lr eta_min min_learning_rate end_learning_rate",
+    "width": (
+        "n_embd n_embed d_model hidden_size dim model_dim embed_dim emb_dim embedding_dim "
+        "embed_size embedding_size"
+    ),
+    "heads": "n_head n_heads num_heads num_attention_heads attention_heads",
+    "hidden": (
+        "intermediate_size n_inner d_ff d_mlp dim_feedforward ffn_dim ff_dim mlp_dim "
+        "ffn_hidden_size"
+    ),
+    "context": (
+        "block_size context_length context_size context_len context_window ctx_len n_ctx seq_len "
+        "seq_length sequence_length max_seq_len max_seq_length max_len max_length"
+    ),
+    "batch": "batch_size bs train_batch_size per_device_train_batch_size micro_batch_size",
+    "text": "text_file train_file input_file data_path corpus",
+    "encoding": "charset",
+    "norm": "norm_type normalization",
+    "activation": "hidden_act hidden_activation activation_function act act_fn afn",
+    "position": "position_embedding_type pos_emb positional_encoding",
+    "bias": "use_bias",
+    "tie": "tie_word_embeddings tie_weights tie_embeddings weight_tying",
+    "init": "initialization weight_init",
+    "qk_norm": "use_qk_norm qk_layernorm",
+    "z_loss": "z_loss_weight z_loss_coef",
+    "optimizer": "optimiser optim opt",
+    "beta1": "adam_beta1 b1",
+    "beta2": "adam_beta2 b2",
+    "eps": "epsilon adam_eps adam_epsilon",
+    "weight_decay": "wd",
+    "clip": (
+        "grad_clip max_grad_norm clip_grad clip_grad_norm clip_norm max_norm max_l2_norm "
+        "grad_norm_clip gradient_clip gradient_clip_val gradient_clipping"
+    ),
+    "precision": "dtype torch_dtype",
+    "pretrained": "model_name_or_path pretrained_model_name_or_path from_pretrained",
+    "parametrization": "parameterization parametrisation parameterisation",
+    "schedule_steps": "lr_decay_iters cosine_cycle_iters",
+}
 NORM_EPS_KEYS = (
     "rms_norm_eps",
     "rms_norm_epsilon",
@@ -62,7 +121,7 @@ _FOREIGN = {
     ),
 }
 _REASONS = {squeeze(key): reason for reason, keys in _FOREIGN.items() for key in keys.split()}
-_ALIASES = {squeeze(alias): key for key, row in SETTINGS.items() for alias in row.aliases}
+_ALIASES = {squeeze(alias): key for key, names in OTHER_NAMES.items() for alias in names.split()}
 _OWN_KEYS = {squeeze(key): key for key in SETTINGS}
 _INSTEAD = {
     "epochs": "steps",

@@ -65,7 +65,6 @@ class Setting:
     kind: Kind
     label: str
     help: str
-    aliases: tuple[str, ...]  # its names in nanoGPT, Hugging Face configs and course code
     needs: Needs | None
 
 
@@ -108,15 +107,8 @@ class _NormKind(Choice):
         return super().parse(key, raw)
 
 
-def _setting(
-    default: object,
-    kind: Kind,
-    label: str,
-    help: str,
-    aliases: str = "",
-    needs: Needs | None = None,
-) -> Any:
-    setting = Setting(kind, label, help, tuple(aliases.split()), needs)
+def _setting(default: object, kind: Kind, label: str, help: str, needs: Needs | None = None) -> Any:
+    setting = Setting(kind, label, help, needs)
     return field(default=default, metadata={"setting": setting})
 
 
@@ -158,21 +150,18 @@ class Settings:
         ),
         "Architecture",
         "A published model's block. It supplies the block's settings, and your own win over it.",
-        "model_type arch",
     )
     placement: str = _setting(
         "pre",
         _choice(PLACEMENTS, **_PLACEMENT_ALIASES),
         "Placement",
         "Where the norms stand in each sublayer.",
-        "norm_position norm_placement",
     )
     lr: float = _setting(
         1e-3,
         POSITIVE,
         "Rate",
         "The learning rate. Type 1e-5, 0.001 or 0,001.",
-        "learning_rate rate max_lr peak_lr base_lr max_learning_rate",
     )
     schedule: str = _setting(
         "constant",
@@ -189,7 +178,6 @@ class Settings:
         "Schedule",
         "After warm-up the rate stays, falls, or climbs by a fixed factor a step. For noam, lr is "
         "a factor on 1/√(width × warm-up).",
-        "lr_scheduler_type lr_scheduler lr_schedule scheduler lr_decay_style decay_method",
     )
     warmup: int = _setting(
         0,
@@ -197,39 +185,30 @@ class Settings:
         "Warm-up",
         "Steps over which the rate rises in a straight line to its full value. A number below 1 "
         "is a share of the steps.",
-        "warmup_steps warmup_iters num_warmup_steps warmup_updates lr_warmup_steps "
-        "lr_warmup_iters warmup_ratio",
     )
     depth: int = _setting(
         6,
         _count(1, 128),
         "Depth",
         "Number of blocks, each an attention and an MLP sublayer.",
-        "layers n_layer n_layers num_layers num_hidden_layers n_blocks num_blocks "
-        "num_decoder_layers",
     )
     steps: int = _setting(
         600,
         _count(1, MAX_STEPS),
         "Steps",
         f"Number of updates ({TEXTBOOK_STEPS} by default for the textbook model).",
-        "max_steps max_iters n_steps num_steps train_steps total_steps training_steps "
-        "num_training_steps num_train_steps iters n_iters num_iters iterations "
-        "num_iterations train_iters max_update",
     )
     seed: int = _setting(
         0,
         _count(0, 2**32 - 1),
         "Seed",
         "Decides the initial weights and the batches.",
-        "random_seed manual_seed rng_seed",
     )
     lr_end: float | None = _setting(
         None,
         Number(),
         "Final rate",
         "Where the schedule ends. Left out: a tenth of the rate, or 100 times it for a ramp.",
-        "min_lr lr_min end_lr final_lr eta_min min_learning_rate end_learning_rate",
         _HAS_FINAL_RATE,
     )
     norms: tuple[str, ...] = _setting(
@@ -251,46 +230,36 @@ class Settings:
         _count(1, 1024),
         "Width",
         "Size of each token's vector.",
-        "n_embd n_embed d_model hidden_size dim model_dim embed_dim emb_dim embedding_dim "
-        "embed_size embedding_size",
     )
     heads: int = _setting(
         2,
         _count(1, 1024),
         "Heads",
         "Attention heads. They must divide the width.",
-        "n_head n_heads num_heads num_attention_heads attention_heads",
     )
     hidden: int | None = _setting(
         None,
         _count(1, 8192),
         "MLP size",
         "Size of the MLP's middle. Left out: 4 × width, or about 8/3 × width if it is gated.",
-        "intermediate_size n_inner d_ff d_mlp dim_feedforward ffn_dim ff_dim mlp_dim "
-        "ffn_hidden_size",
     )
     context: int = _setting(
         16,
         _count(1, MAX_CONTEXT),
         "Context",
         "Tokens in each training sequence: characters, unless the model is pretrained.",
-        "block_size context_length context_size context_len context_window ctx_len n_ctx "
-        "seq_len seq_length sequence_length max_seq_len max_seq_length max_len "
-        "max_length",
     )
     batch: int = _setting(
         16,
         _count(1, 512),
         "Batch",
         "Sequences in each step.",
-        "batch_size bs train_batch_size per_device_train_batch_size micro_batch_size",
     )
     text: str = _setting(
         BUILT_IN_TEXT,
         Text(4096),
         "Text",
         "What to learn: the built-in stories, or the path of a text file.",
-        "text_file train_file input_file data_path corpus",
     )
     text_sha256: str = _setting(
         "",
@@ -299,7 +268,7 @@ class Settings:
         "Written into exports. If given, a text with another hash is refused.",
     )
     encoding: str | None = _setting(
-        None, Codec(), "Encoding", "The text file's encoding. Left out, it is detected.", "charset"
+        None, Codec(), "Encoding", "The text file's encoding. Left out, it is detected."
     )
     held_out: str = _setting(
         "spread",
@@ -317,31 +286,25 @@ class Settings:
         "Norm",
         "LayerNorm centres and rescales each token; RMSNorm only rescales it; DyT squashes "
         "it with tanh.",
-        "norm_type normalization",
     )
     activation: str = _setting(
         "relu",
         _choice(ACTIVATIONS, swish="silu", gelunew="gelu", gelutanh="gelu", gelupytorchtanh="gelu"),
         "Activation",
         "The MLP's nonlinearity. SwiGLU and GeGLU are gated.",
-        "hidden_act hidden_activation activation_function act act_fn afn",
     )
     position: str = _setting(
         "learned",
         _choice(POSITIONS, absolute="learned", rotary="rope", nope="none"),
         "Positions",
         "Learned position vectors, rotary positions (RoPE), or none.",
-        "position_embedding_type pos_emb positional_encoding",
     )
-    bias: bool = _setting(
-        False, Switch(), "Biases", "Give every linear map in a block a bias.", "use_bias"
-    )
+    bias: bool = _setting(False, Switch(), "Biases", "Give every linear map in a block a bias.")
     tie: bool = _setting(
         False,
         Switch(),
         "Tied head",
         "Use the token embedding as the output matrix.",
-        "tie_word_embeddings tie_weights tie_embeddings weight_tying",
     )
     scale_embedding: bool = _setting(
         False, Switch(), "Scaled input", "Multiply the token embedding by √width."
@@ -351,14 +314,12 @@ class Settings:
         _choice(INITS, glorot="xavier"),
         "Initial weights",
         "Xavier's variance, or GPT-2's much smaller standard deviation of 0.02.",
-        "initialization weight_init",
     )
     qk_norm: bool = _setting(
         False,
         Switch(),
         "QK-norm",
         "Normalise the queries and keys, which bounds the attention logits.",
-        "use_qk_norm qk_layernorm",
     )
     qk_norm_over: str = _setting(
         "head",
@@ -372,21 +333,18 @@ class Settings:
         Number(),
         "z-loss",
         "Weight of a penalty on the output softmax's normaliser. Not part of the plotted loss.",
-        "z_loss_weight z_loss_coef",
     )
     optimizer: str = _setting(
         "adam",
         _choice(OPTIMIZERS, adamw="adam", adamwtorch="adam", adamwtorchfused="adam"),
         "Optimiser",
         "AdamW, SGD or Muon, each as PyTorch defines it.",
-        "optimiser optim opt",
     )
     beta1: float = _setting(
         0.9,
         _FRACTION,
         "Adam β₁",
         "How slowly Adam forgets the mean gradient.",
-        "adam_beta1 b1",
         _optimizer_using("beta1"),
     )
     beta2: float = _setting(
@@ -394,7 +352,6 @@ class Settings:
         _FRACTION,
         "Adam β₂",
         "How slowly Adam forgets the mean squared gradient.",
-        "adam_beta2 b2",
         _optimizer_using("beta2"),
     )
     eps: float = _setting(
@@ -402,22 +359,19 @@ class Settings:
         POSITIVE,
         "Adam ε",
         "Added to the root in Adam's denominator.",
-        "epsilon adam_eps adam_epsilon",
         _optimizer_using("eps"),
     )
     momentum: float = _setting(
         0.0, _FRACTION, "Momentum", "SGD's momentum.", needs=_optimizer_using("momentum")
     )
     weight_decay: float = _setting(
-        0.0, Number(), "Weight decay", "Shrinks matrices and embeddings at each step.", "wd"
+        0.0, Number(), "Weight decay", "Shrinks matrices and embeddings at each step."
     )
     clip: float = _setting(
         0.0,
         Number(),
         "Clipping",
         "Largest allowed norm of the whole gradient; 0 turns clipping off.",
-        "grad_clip max_grad_norm clip_grad clip_grad_norm clip_norm max_norm max_l2_norm "
-        "grad_norm_clip gradient_clip gradient_clip_val gradient_clipping",
     )
     gradient_factor: float | None = _setting(
         None,
@@ -431,7 +385,6 @@ class Settings:
         _choice(("float32", "float64"), fp32="float32", fp64="float64"),
         "Precision",
         "The floating-point type of weights and activations.",
-        "dtype torch_dtype",
     )
     pretrained: str | None = _setting(
         None,
@@ -439,21 +392,18 @@ class Settings:
         "Pretrained model",
         "Start from the released GPT-1 or GPT-2, or from a folder in their format. It brings its "
         "own architecture, size and tokenizer.",
-        "model_name_or_path pretrained_model_name_or_path from_pretrained",
     )
     parametrization: str = _setting(
         "standard",
         _choice(PARAMETRIZATIONS, sp="standard", μp="mup"),
         "Width scaling",
         "With μP, a wider model's matrices take smaller steps, so that the best rate carries over.",
-        "parameterization parametrisation parameterisation",
     )
     schedule_steps: int | None = _setting(
         None,
         _count(1, MAX_STEPS),
         "Schedule's steps",
         "After this many steps the schedule stays at its final rate. Left out: all the steps.",
-        "lr_decay_iters cosine_cycle_iters",
         _HAS_FINAL_RATE,
     )
 

@@ -11,13 +11,13 @@ from PySide6.QtWidgets import QWidget
 from normlab.engine.base.errors import InputError
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.view import Work
+from normlab.engine.formats.configs import is_config
 from normlab.engine.formats.experiment_file import read_experiment
 from normlab.engine.formats.sources import (
     is_built_in,
     is_lecture,
 )
 from normlab.engine.formats.sweep_results import holds_sweep, read_sweep
-from normlab.engine.settings.configs import head_of, language_of, what_to_write
 from normlab.engine.studies.layout import grid_of
 from normlab.engine.studies.result import SweepResult
 from normlab.gui.desktop.log import describe
@@ -71,7 +71,7 @@ class Opener(QObject):
                     f"{path.name} holds no experiment; of the exported figures, only a PNG does. "
                     "To train on a document, save it as plain text"
                 )
-            elif language_of(path):
+            elif is_config(path):
                 self.open_experiment(path, self.text_folders())
             else:
                 self.use_text(path)
@@ -170,13 +170,6 @@ class Opener(QObject):
         self._lecture.playlist.go_to(0)
 
     def use_text(self, path: Path, run_id: int | None = None) -> None:
-        if language := language_of(path):
-            self._workspace.notice.emit(
-                f"{path.name} is a {language} config, not a text to learn. "
-                f"{what_to_write(head_of(path))}, and open that. To train on this file all the "
-                "same, write its path as `text` there."
-            )
-            return
         steering.set_setting(self._workspace, "text", os.path.abspath(path), run_id)
 
     def choose_file(self) -> None:

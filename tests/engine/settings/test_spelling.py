@@ -6,6 +6,7 @@ from normlab.engine.formats.experiment_file import (
     parse_experiment,
     parse_overrides,
 )
+from normlab.engine.settings.spelling import OTHER_NAMES
 from normlab.engine.settings.table import SETTINGS
 
 USUAL_NAMES = {
@@ -32,7 +33,8 @@ def test_the_usual_names(key, name):
 
 
 def test_no_name_stands_for_two_settings():
-    names = [squeeze(name) for key, row in SETTINGS.items() for name in (key, *row.aliases)]
+    assert OTHER_NAMES.keys() <= SETTINGS.keys()
+    names = [*map(squeeze, (*SETTINGS, *" ".join(OTHER_NAMES.values()).split()))]
     assert len(set(names)) == len(names)
 
 

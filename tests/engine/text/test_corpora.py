@@ -8,8 +8,8 @@ import zipfile
 import pytest
 
 from normlab.engine import InputError
+from normlab.engine.formats.configs import is_config
 from normlab.engine.formats.sweep_results import holds_sweep
-from normlab.engine.settings.configs import language_of
 from normlab.engine.settings.table import Settings
 from normlab.engine.text.corpus import load_corpus
 from normlab.engine.text.stories import write_stories
@@ -40,12 +40,12 @@ def text_in(path, data):
 @pytest.mark.parametrize("form", FORMS)
 def test_json_lines_give_their_text_fields_and_are_no_config(form, name, tmp_path):
     assert text_in(path := tmp_path / name, FORMS[form]) == CLEAN
-    assert not language_of(path) and not holds_sweep(path)
+    assert not is_config(path) and not holds_sweep(path)
 
 
 def test_a_json_list_of_documents_is_read_likewise(tmp_path):
     assert text_in(path := tmp_path / "a.json", json.dumps(RECORDS, indent=1).encode()) == CLEAN
-    assert not language_of(path) and not holds_sweep(path)
+    assert not is_config(path) and not holds_sweep(path)
 
 
 def test_records_without_the_field_are_trained_on_as_they_are(tmp_path):

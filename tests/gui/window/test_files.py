@@ -75,14 +75,14 @@ def test_refused_files_leave_the_work_untouched(app, tmp_path):
     (tmp_path / "cut.png").write_bytes((RELEASE_1 / "figure.png").read_bytes()[:100])
     (tmp_path / "paper.pdf").write_bytes(b"%PDF-1.4")
     (tmp_path / "huge.toml").write_text("depth = 128\nwidth = 1024")
-    (tmp_path / "other.json").write_text("{}")
+    (tmp_path / "summary.json").write_text("{}")
     (tmp_path / "empty").mkdir()
     causes = {
         "photo.png": "holds no NormLab experiment",
         "cut.png": "damaged",
         "paper.pdf": "only a PNG does",
         "huge.toml": "GB of memory",
-        "other.json": "not the results of a NormLab sweep",
+        "summary.json": "not the results of a NormLab sweep",
         "empty": "holds no lessons",
         "gone.toml": "cannot read",
     }
@@ -205,20 +205,18 @@ def test_ones_own_file_after_release_1(launch, tmp_path, left, age, modified, co
 
 
 @pytest.mark.parametrize(
-    ("name", "text", "language"),
+    ("name", "text"),
     [
-        ("config.json", '{"model_type": "gpt2", "n_layer": 3}', "JSON"),
-        ("settings.txt", "n_layer: 3\nseed: 1\n", "YAML"),
-        ("train_small.py", "n_layer = 3\ncompile = False\n", "Python"),
+        ("config.json", '{"model_type": "gpt2", "n_layer": 3}'),
+        ("settings.yaml", "n_layer: 3\nseed: 1\n"),
+        ("train_small.py", "n_layer = 3\ncompile = False\n"),
     ],
 )
-def test_a_config_is_named_and_never_becomes_the_text(app, tmp_path, name, text, language):
+def test_a_dropped_config_is_refused_and_never_becomes_the_text(app, tmp_path, name, text):
     (path := tmp_path / name).write_text(text)
     before = app.window.workspace.experiment
     app.drop(path)
-    assert f"this is a {language} config" in app.message
-    app.window.opener.use_text(path)
-    assert f"{name} is a {language} config, not a text" in app.message
+    assert "does not read JSON, YAML or Python configs" in app.message
     assert app.window.workspace.experiment == before
 
 
