@@ -24,7 +24,7 @@ from normlab.engine.claims.measures import (
     has_diagnostics_at,
 )
 from normlab.engine.experiments.experiment import Experiment
-from normlab.engine.experiments.lesson import Beat, BeatWithClaims, Claim
+from normlab.engine.experiments.lesson import Beat, Claim
 from normlab.engine.experiments.view import Work
 from normlab.engine.studies.probe import ProbeRow
 from normlab.engine.studies.result import SweepResult
@@ -52,7 +52,7 @@ class Results(NamedTuple):
     race: Race | None = None  # the one that made the histories; see `needs_race`
 
 
-def slides_of(experiment: Experiment) -> list[BeatWithClaims]:
+def slides_of(experiment: Experiment) -> list[Beat]:
     return experiment.lesson.slides(experiment.view) if experiment.lesson else []
 
 
@@ -61,36 +61,34 @@ def all_hold(findings: Findings | None) -> bool:
     return isinstance(findings, tuple) and all(finding.holds for finding in findings)
 
 
-def needs(beat: Beat, claims: Sequence[Claim]) -> frozenset[Work]:
+def needs(beat: Beat) -> frozenset[Work]:
     """The work behind the beat's picture, and behind the measurements that its checks name."""
     picture = Work.NONE if beat.stop == 0 else beat.view.work
-    measured = {WORK_BEHIND[name] for name, _ in calls_in(claims)}
+    measured = {WORK_BEHIND[name] for name, _ in calls_in(beat.claims)}
     return frozenset({picture, *measured} - {Work.NONE})
 
 
 def wanted_steps(experiment: Experiment) -> frozenset[int]:
     """The steps whose diagnostics the lesson shows or checks, for `Watch.steps`."""
     steps = set()
-    for beat, claims in slides_of(experiment):
-        if Work.RACE in needs(beat, claims) and beat.stop != 0:
+    for beat in slides_of(experiment):
+        if Work.RACE in needs(beat) and beat.stop != 0:
             last = min(beat.stop or experiment.steps, experiment.steps) - 1
-            named = [given["step"] for given in _asked(claims, OF_DIAGNOSTICS, Measures())]
+            named = [given["step"] for given in _asked(beat.claims, OF_DIAGNOSTICS, Measures())]
             steps.add(last)
             steps.update(step for step in named if step is not None and 0 <= step < last)
     return frozenset(steps)
 
 
-def needs_race(beat: Beat, claims: Sequence[Claim], histories: Sequence[History]) -> bool:
+def needs_race(beat: Beat, histories: Sequence[History]) -> bool:
     """Whether `check_beat` must ask a model, or repeat a step. If not, it is quick."""
-    measures = _visible(beat, claims, Results(histories))
-    return bool(_models_asked(claims, measures) or _unmeasured(claims, measures))
+    measures = _visible(beat, Results(histories))
+    return bool(_models_asked(beat.claims, measures) or _unmeasured(beat.claims, measures))
 
 
-def check_beat(
-    beat: Beat, claims: Sequence[Claim], results: Results
-) -> Generator[None, None, Findings]:
+def check_beat(beat: Beat, results: Results) -> Generator[None, None, Findings]:
     """Check the claims against the work as it was at the beat's stop. It yields as it retrains."""
-    measures = _visible(beat, claims, results)
+    claims, measures = beat.claims, _visible(beat, results)
     readers, remeasured = {}, {}
     race = results.race
     if race:
@@ -108,8 +106,8 @@ def check_beat(
     return findings_or_reason(claims, replace(measures, readers=readers, remeasured=remeasured))
 
 
-def _visible(beat: Beat, claims: Sequence[Claim], results: Results) -> Measures:
-    needed = needs(beat, claims)
+def _visible(beat: Beat, results: Results) -> Measures:
+    needed = needs(beat)
     return Measures(
         [history.until(beat.stop) for history in results.histories] if Work.RACE in needed else (),
         results.probe_rows if Work.PROBE in needed else (),

@@ -9,7 +9,7 @@ from normlab.engine.base.pool import Pool, WorkerDied
 from normlab.engine.claims.beat_checks import Results, check_beat, needs, slides_of, wanted_steps
 from normlab.engine.claims.expressions import Finding, Findings
 from normlab.engine.experiments.experiment import Experiment
-from normlab.engine.experiments.lesson import BeatWithClaims
+from normlab.engine.experiments.lesson import Beat
 from normlab.engine.experiments.view import Work
 from normlab.engine.studies.layout import as_swept
 from normlab.engine.studies.probe import ProbeRow, as_probed, probe
@@ -33,13 +33,13 @@ class Rerun:
     findings: list[Findings] = field(default_factory=list)  # one for each slide
 
 
-def claimed_slides(experiment: Experiment) -> list[BeatWithClaims]:
-    return [(beat, claims) for beat, claims in slides_of(experiment) if claims]
+def claimed_slides(experiment: Experiment) -> list[Beat]:
+    return [beat for beat in slides_of(experiment) if beat.check]
 
 
 def rerun(
     experiment: Experiment,
-    slides: Sequence[BeatWithClaims],
+    slides: Sequence[Beat],
     pool: Pool,
     store: CellStore | None = None,
     to_draw: bool = False,
@@ -58,7 +58,7 @@ def rerun(
         rare_validation=experiment.validates_rarely,
     )
     stops = [_steps_needed(experiment, slide) for slide in slides]
-    views = [replace(beat.view, step=beat.stop) for beat, _ in slides]
+    views = [replace(beat.view, step=beat.stop) for beat in slides]
     questions = [question_of(view) if to_draw else None for view in views]
     findings: dict[int, Findings] = {}
     plans = experiment.trial_plans if any(stops) or any(questions) else ()
@@ -75,22 +75,21 @@ def rerun(
                     answered = yield from answer(race, run * experiment.repeats, question)
                     done.answers[question][run] = answered
             results = Results(done.histories, done.probe_rows, done.sweep, race)
-            findings[index] = yield from check_beat(*slides[index], results)
+            findings[index] = yield from check_beat(slides[index], results)
             yield
     done.findings = [findings[index] for index in range(len(slides))]
     return done
 
 
-def _steps_needed(experiment: Experiment, slide: BeatWithClaims) -> int:
-    beat, claims = slide
-    if Work.RACE not in needs(beat, claims):
+def _steps_needed(experiment: Experiment, beat: Beat) -> int:
+    if Work.RACE not in needs(beat):
         return 0
     return experiment.steps if beat.stop is None else beat.stop
 
 
 def _run_studies(
     experiment: Experiment,
-    slides: Sequence[BeatWithClaims],
+    slides: Sequence[Beat],
     pool: Pool,
     store: CellStore | None,
     done: Rerun,
@@ -101,11 +100,11 @@ def _run_studies(
     }
     for work, study in studies.items():
         try:
-            if any(work in needs(beat, claims) for beat, claims in slides):
+            if any(work in needs(beat) for beat in slides):
                 yield from study
         except InputError:
             # If only a check asked for work that cannot be done, only its slide is lost.
-            if any(work in needs(beat, ()) for beat, _ in slides):
+            if any(beat.view.work is work and beat.stop != 0 for beat in slides):
                 raise
 
 

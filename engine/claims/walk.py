@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from normlab.engine.claims.beat_checks import Findings, all_hold, slides_of
 from normlab.engine.experiments.experiment import Experiment
-from normlab.engine.experiments.lesson import Beat, BeatWithClaims, Lesson
+from normlab.engine.experiments.lesson import Beat, Lesson
 from normlab.engine.experiments.view import View
 from normlab.engine.training.history import History
 from normlab.engine.wording.script import Page, Script, asking, telling, unchecked
@@ -17,23 +17,19 @@ class Place:
 
     title: str
     lesson: Lesson
-    slides: Sequence[BeatWithClaims]
+    slides: Sequence[Beat]
     index: int = 0
     page: int = 0
 
     @classmethod
     def start_of(cls, experiment: Experiment) -> "Place":
         """An experiment that is no lesson has one slide, of its opening view."""
-        slides = slides_of(experiment) or [(Beat(view=experiment.view), ())]
+        slides = slides_of(experiment) or [Beat(view=experiment.view)]
         return cls(experiment.title, experiment.lesson or Lesson(), slides)
 
     @property
-    def slide(self) -> BeatWithClaims:
-        return self.slides[self.index]
-
-    @property
     def beat(self) -> Beat:
-        return self.slide[0]
+        return self.slides[self.index]
 
     @property
     def view(self) -> View:
@@ -71,6 +67,6 @@ class Place:
 
         `told` is whether this beat has had its say.
         """
-        before = [beat for beat, _ in self.slides[: self.index + told]]
+        before = self.slides[: self.index + told]
         spoken = [beat for beat in before if beat.ask or beat.says or beat.answer]
         return asking(self.lesson)[-1] if spoken and spoken[-1].ask else Page()

@@ -36,8 +36,10 @@ class Beat:
             return 0
         return 0 if self.ask and self.view.step is None else self.view.step
 
-
-BeatWithClaims = tuple[Beat, tuple[Claim, ...]]
+    @property
+    def claims(self) -> tuple[Claim, ...]:
+        """Its sentence with its check, if it has one."""
+        return (Claim(self.says, self.check),) if self.check else ()
 
 
 @dataclass(frozen=True)
@@ -57,15 +59,13 @@ class Lesson:
     def lettered_choices(self) -> dict[str, str]:
         return dict(zip(ascii_uppercase, self.choices, strict=False))
 
-    def slides(self, view: View) -> list[BeatWithClaims]:
-        """Pair each beat with its claims. A question that no beat asks gets one."""
+    def slides(self, view: View) -> list[Beat]:
+        """The beats. A question that none asks gets one, as does a lesson that has none."""
         view = replace(view, step=None, cursor=None)
         running = replace(view, show="train") if view.show == "blocks" else view
-        slides: list[BeatWithClaims] = [
-            (beat, (Claim(beat.says, beat.check),) if beat.check else ()) for beat in self.beats
-        ]
+        slides = list(self.beats)
         if not any(beat.ask for beat in self.beats) and (self.question or not self.beats):
-            slides.insert(0, (Beat(view=view, notes=self.notes, ask=True), ()))
+            slides.insert(0, Beat(view=view, notes=self.notes, ask=True))
         if not self.beats:
-            slides.append((Beat(self.question, running, self.notes), ()))
+            slides.append(Beat(self.question, running, self.notes))
         return slides

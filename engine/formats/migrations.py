@@ -61,7 +61,7 @@ def with_explanation_as_beat(lesson: Lesson, view: View, table: Table) -> Lesson
         return lesson
     if not all("check" in claim for claim in claims):
         raise InputError("each [[claim]] needs check")
-    (asking, _), (running, _) = replace(lesson, beats=()).slides(view)
+    asking, running = replace(lesson, beats=()).slides(view)
     beats = list(lesson.beats or (asking, running))
     pictured = [beat.view for beat in lesson.beats if not (beat.cover or beat.points)]
     shown = running.view

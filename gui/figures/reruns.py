@@ -29,7 +29,7 @@ def rerun_race(
     experiment: Experiment, views: Sequence[View], pool: Pool
 ) -> Generator[None, None, tuple[RaceResult, list[Findings]]]:
     """Train as far as these views go, and answer their questions."""
-    slides = [(Beat(view=view), ()) for view in views]
+    slides = [Beat(view=view) for view in views]
     done = yield from rerun(experiment, slides, pool, to_draw=True)
     return _race_result(experiment, done), done.findings
 
@@ -44,7 +44,7 @@ def rerun_lesson(
     data = replace(PlotData.of(experiment), race=_race_result(experiment, done), sweep=done.sweep)
     if done.probe_rows:
         data.probe = ProbeResult(as_probed(experiment), len(done.probe_rows), done.probe_rows)
-    if any(beat.view.work is Work.RACE for beat, _ in slides):
+    if any(beat.view.work is Work.RACE for beat in slides):
         for ghost in experiment.ghosts:
             data.race.ghosts[ghost] = History(ghost.plan)
             for record in ghost_records(ghost):

@@ -211,7 +211,7 @@ class BeatForm(QWidget):
         if row >= 0:
             beat = self._lesson.beats[row]
             self._lecture.show(
-                next(i for i, (each, _) in enumerate(self._lecture.slides) if each is beat),
+                next(i for i, each in enumerate(self._lecture.slides) if each is beat),
                 run=False,
             )
 

@@ -65,7 +65,7 @@ GROUPS = {
     "Experiment": ("gradient_factor",),
 }
 _OPEN = ("Model", "Training")
-_REPEATS = Setting(REPEATS, "Repeats", "Race each run on this many seeds.", (), None)
+_REPEATS = Setting(REPEATS, "Repeats", "Race each run on this many seeds.", None)
 _ROWS = {**SETTINGS, "repeats": _REPEATS}
 _WHEN_EMPTY = {"norms": "", "gradient_factor": "off"}
 _SHOWN_AS = {"textbook": textbook.LABEL, "": "standard"}

@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, Signal
 
 from normlab.engine.claims.beat_checks import Findings, needs
 from normlab.engine.claims.walk import Place
-from normlab.engine.experiments.lesson import Beat, BeatWithClaims
+from normlab.engine.experiments.lesson import Beat
 from normlab.engine.experiments.view import View, Work
 from normlab.gui.state import playing
 from normlab.gui.state.checks import Checks
@@ -131,7 +131,7 @@ class Lecture(QObject):
     # The beat on show
 
     @property
-    def slides(self) -> Sequence[BeatWithClaims]:
+    def slides(self) -> Sequence[Beat]:
         return self.start.slides if self.start else []
 
     @property
@@ -181,12 +181,12 @@ class Lecture(QObject):
         workspace.playback.pause()
         workspace.set_view(place.view)
         if run:
-            self._run(place.slide)
+            self._run(place.beat)
         self.changed.emit()
 
     def _return_to(self, index: int) -> None:
         """Show a slide as it was left. If it was skipped, hurry through its work."""
-        left = self._visit.slides.get(self.slides[index][0])
+        left = self._visit.slides.get(self.slides[index])
         self.show(index, run=False)
         if left and self.place:
             view, page = left
@@ -196,17 +196,13 @@ class Lecture(QObject):
 
     # Its work and its checks
 
-    def _missing(self, slide: BeatWithClaims) -> list[Work]:
+    def _missing(self, beat: Beat) -> list[Work]:
         """List the work that a slide needs and that is not done yet."""
-        beat, claims = slide
-        return [
-            work for work in needs(beat, claims) if not self.workspace.has_done(work, beat.stop)
-        ]
+        return [work for work in needs(beat) if not self.workspace.has_done(work, beat.stop)]
 
-    def _run(self, slide: BeatWithClaims, hurry: bool = False) -> None:
+    def _run(self, beat: Beat, hurry: bool = False) -> None:
         workspace = self.workspace
-        beat = slide[0]
-        for work in self._missing(slide):
+        for work in self._missing(beat):
             study = workspace.probe if work is Work.PROBE else workspace.sweep
             if work is Work.RACE:
                 if workspace.playback.problem:
@@ -217,15 +213,15 @@ class Lecture(QObject):
             elif not study.playing:
                 study.start()
 
-    def _finished_slide(self) -> BeatWithClaims | None:
+    def _finished_slide(self) -> Beat | None:
         """Return the slide on show, once the lesson's own runs have done its work."""
         if not self.place or self.workspace.what_if or self.workspace.replay_of_cell:
             return None
-        return None if self._missing(self.place.slide) else self.place.slide
+        return None if self._missing(self.place.beat) else self.place.beat
 
     def _check_claims(self) -> None:
         if slide := self._finished_slide():
-            self._checks.request(*slide)
+            self._checks.request(slide)
 
     def findings(self) -> Findings | None:
         """Return the findings of the beat's claims, or None until its picture is complete."""
@@ -235,7 +231,7 @@ class Lecture(QObject):
             return None
         if self.on_script and workspace.data.awaits_answers and not workspace.playback.problem:
             return None
-        return self._checks.findings(*slide)
+        return self._checks.findings(slide)
 
     # The clicker
 
@@ -266,11 +262,11 @@ class Lecture(QObject):
             workspace.play(hurry=workspace.work.playing)
         elif not place:
             self.show(0)
-        elif self._missing(place.slide):
+        elif self._missing(place.beat):
             was_playing = workspace.playback.playing
             if not self.on_script:
                 self.show(place.index, run=False)
-            self._run(place.slide, hurry=was_playing)
+            self._run(place.beat, hurry=was_playing)
         elif workspace.replay_of_cell:
             self.back_to_the_beat()
         elif self.findings() is not None:  # Otherwise its sentence is about to appear.
@@ -307,7 +303,7 @@ class Lecture(QObject):
             if self.workspace.replay_of_cell:
                 self.workspace.look(show="sweep")
         elif self.on_script:
-            self._run(self.place.slide)  # The what-if may have interrupted its run.
+            self._run(self.place.beat)  # The what-if may have interrupted its run.
         else:
             self._return_to(self.place.index)
 
@@ -323,7 +319,7 @@ class Lecture(QObject):
         """Where the beat has nothing left to run, this goes on to the next one."""
         if not (self.place and self.has_more_to_run):
             playing.toggle_play(self.workspace)
-        elif self._missing(self.place.slide):
-            self._run(self.place.slide)
+        elif self._missing(self.place.beat):
+            self._run(self.place.beat)
         else:
             self.show(self.place.index + 1)

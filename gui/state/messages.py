@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from normlab.engine.claims.beat_checks import Findings, Results
 from normlab.engine.experiments.experiment import Experiment
-from normlab.engine.experiments.lesson import Beat, Claim
+from normlab.engine.experiments.lesson import Beat
 from normlab.engine.experiments.plan import Ghost
 from normlab.engine.training.questions import Answer, Question
 from normlab.engine.training.record import StepRecord
@@ -53,7 +53,6 @@ class TrainGhosts(NamedTuple):
 class CheckClaims(NamedTuple):
     key: Hashable
     beat: Beat
-    claims: tuple[Claim, ...]
     results: Results  # copies
 
 

@@ -310,8 +310,8 @@ class TrainingWorker(Thread):
         self._chore_due = began + (time.monotonic() - began) / share
 
     def _check(self, command: CheckClaims) -> Chore:
-        key, beat, claims, results = command
-        findings = yield from check_beat(beat, claims, results._replace(race=self._race))
+        key, beat, results = command
+        findings = yield from check_beat(beat, results._replace(race=self._race))
         self._news.append(Checked(key, findings))
 
     def _train_ghosts(self, ghosts: tuple[Ghost, ...]) -> Chore:

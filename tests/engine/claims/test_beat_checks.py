@@ -1,5 +1,6 @@
 """A beat's evidence, held to what the public engine gives."""
 
+from dataclasses import replace
 from statistics import fmean, geometric_mean, median
 
 import numpy as np
@@ -10,7 +11,7 @@ from normlab.engine.base.errors import InputError
 from normlab.engine.base.pool import InPlace, WorkerDied
 from normlab.engine.claims.beat_checks import Results, check_beat, needs, needs_race, wanted_steps
 from normlab.engine.claims.rerun import check_lesson, rerun
-from normlab.engine.experiments.lesson import Beat, Claim
+from normlab.engine.experiments.lesson import Beat
 from normlab.engine.experiments.view import View, Work
 from normlab.engine.studies.layout import Cell
 from normlab.engine.studies.result import Lost
@@ -55,7 +56,7 @@ def post():
 
 
 def judged(check, results, **view):
-    return finish(check_beat(Beat(view=View(**view)), [Claim("It is so.", check)], results))
+    return finish(check_beat(Beat("It is so.", View(**view), check=check), results))
 
 
 def assert_measures(call, value, results, **view):
@@ -85,7 +86,7 @@ def checked(check, beat, seed=0, **values):
     ],
 )
 def test_a_beat_needs_the_work_of_its_picture_and_its_checks(beat, check, work):
-    assert needs(beat, [Claim("", check)] if check else []) == work
+    assert needs(replace(beat, check=check)) == work
 
 
 def test_the_wanted_steps_are_each_beats_last_and_those_that_checks_name():
@@ -111,10 +112,10 @@ def test_the_wanted_steps_are_each_beats_last_and_those_that_checks_name():
     ],
 )
 def test_only_a_model_or_an_unmeasured_step_needs_the_race(results, check, stop, slow):
-    beat, claims = Beat(view=View(step=stop)), [Claim("", check)]
-    assert needs_race(beat, claims, results.histories) is slow
-    without_race = finish(check_beat(beat, claims, results._replace(race=None)))
-    assert (without_race != finish(check_beat(beat, claims, results))) is slow
+    beat = Beat(view=View(step=stop), check=check)
+    assert needs_race(beat, results.histories) is slow
+    without_race = finish(check_beat(beat, results._replace(race=None)))
+    assert (without_race != finish(check_beat(beat, results))) is slow
 
 
 # Where the window, --check and --pdf once disagreed
@@ -262,7 +263,7 @@ def test_a_seed_moves_the_lesson_on():
 
 
 def test_a_rerun_trains_no_further_than_its_last_beat():
-    slides = [(Beat(view=View(step=step)), ()) for step in (17, 5)]
+    slides = [Beat(view=View(step=step)) for step in (17, 5)]
     done = finish(rerun(tiny(), slides, InPlace(1)))
     assert ([*map(len, done.histories)], done.probe_rows, done.sweep) == ([17, 17], [], None)
 
@@ -275,12 +276,12 @@ def test_a_check_that_cannot_be_made_gives_its_reason(results):
 
 
 def test_work_that_cannot_be_done_loses_only_the_slide_whose_check_named_it():
-    claims = (Claim("", 'probed("pre", "last_grad", 2) > 0'),)
+    check = 'probed("pre", "last_grad", 2) > 0'
     scripted = engine.build_experiment(model="textbook")
-    done = finish(rerun(scripted, [(Beat(), claims), (Beat(), ())], InPlace(1)))
+    done = finish(rerun(scripted, [Beat(check=check), Beat()], InPlace(1)))
     assert ["has not measured" in findings for findings in done.findings] == [True, False]
     with pytest.raises(InputError, match="no weights to probe"):
-        finish(rerun(scripted, [(Beat(view=View("depth")), claims)], InPlace(1)))
+        finish(rerun(scripted, [Beat(view=View("depth"), check=check)], InPlace(1)))
 
 
 @pytest.mark.parametrize(
@@ -349,7 +350,7 @@ def test_the_textbook_model_is_never_trained_again():
     results = raced(engine.build_experiment(model="textbook"))
     with results.race:
         check = 'largest("pre", "grad_norm") > real_words("pre")'
-        assert not needs_race(Beat(), [Claim("", check)], results.histories)
+        assert not needs_race(Beat(check=check), results.histories)
         assert "has no diagnostics" in judged(check, results)
 
 
@@ -367,7 +368,7 @@ def test_a_lost_cell_stops_the_check(monkeypatch):
 
 def test_a_rerun_to_draw_has_validation_losses_and_each_runs_answers():
     experiment = tiny(repeats=2)
-    slides = [(Beat(view=View("drop", step=20)), ()), (Beat(view=View("flow")), ())]
+    slides = [Beat(view=View("drop", step=20)), Beat(view=View("flow"))]
     done = finish(rerun(experiment, slides, InPlace(1), to_draw=True))
     (answers,) = done.answers.values()
     costs = [row.cost for row in engine.drop_costs(experiment, 20) if row.seed == 0]

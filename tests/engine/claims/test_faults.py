@@ -71,7 +71,7 @@ def test_a_claim_is_held_to_the_whole_run_and_a_question_to_none_of_it():
     beats = [{"ask": True, "check": 'loss("pre") > 0'}, {"step": 5}]
     assert lesson_faults(tiny(beat=beats, claim=claims)) == [
         'beat 1: "pre" has run no steps at this beat',
-        'claim 2: "pre" has run steps 0 to 39 only, not step 41. For example: loss("pre") > 0.01',
+        'beat 3: "pre" has run steps 0 to 39 only, not step 41. For example: loss("pre") > 0.01',
     ]
 
 

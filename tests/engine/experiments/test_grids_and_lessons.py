@@ -4,7 +4,7 @@ import pytest
 
 from normlab.engine import InputError
 from normlab.engine.experiments.grid import Grid, check_size, parse_axis
-from normlab.engine.experiments.lesson import Beat, Claim, Lesson
+from normlab.engine.experiments.lesson import Beat, Lesson
 from normlab.engine.experiments.view import METRICS, VIEWS, View, file_stem
 
 
@@ -67,18 +67,17 @@ def test_the_answer_is_one_of_the_choices():
 def test_a_lesson_with_no_beats_asks_and_runs():
     lesson = Lesson("Why?", notes="Pause.")
     assert lesson.slides(View("blocks", step=3, cursor=1)) == [
-        (Beat("", View("blocks"), "Pause.", ask=True), ()),
-        (Beat("Why?", View("train"), "Pause."), ()),
+        Beat("", View("blocks"), "Pause.", ask=True),
+        Beat("Why?", View("train"), "Pause."),
     ]
-    assert [beat.ask for beat, _ in Lesson().slides(View())] == [True, False]
+    assert [beat.ask for beat in Lesson().slides(View())] == [True, False]
 
 
 def test_a_lesson_with_beats_gains_only_those_that_it_lacks():
     told, asked = Beat("See.", View("flow", step=4), check="1 < 2"), Beat(ask=True)
-    claimed = told, (Claim("See.", "1 < 2"),)
-    assert Lesson(beats=(told,)).slides(View()) == [claimed]
-    assert Lesson("Why?", beats=(asked, told)).slides(View()) == [(asked, ()), claimed]
-    assert Lesson("Why?", beats=(told,)).slides(View()) == [(asked, ()), claimed]
+    assert Lesson(beats=(told,)).slides(View()) == [told]
+    assert Lesson("Why?", beats=(asked, told)).slides(View()) == [asked, told]
+    assert Lesson("Why?", beats=(told,)).slides(View()) == [asked, told]
 
 
 @pytest.mark.tables

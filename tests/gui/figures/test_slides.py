@@ -41,8 +41,8 @@ def test_the_headline_is_largest_and_the_picture_stays_put(slide_of):
 
 
 def test_covers_and_points_need_work_only_for_a_check():
-    assert needs(Beat(cover=True), ()) == needs(Beat(points=("One.",)), ()) == set()
-    assert needs(Beat(points=("One.",), check="1 > 0"), ()) == {Work.RACE}
+    assert needs(Beat(cover=True)) == needs(Beat(points=("One.",))) == set()
+    assert needs(Beat(points=("One.",), check="1 > 0")) == {Work.RACE}
 
 
 def test_points_replace_the_picture_only_if_their_check_holds(app):
