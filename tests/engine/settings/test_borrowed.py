@@ -190,10 +190,11 @@ def test_runs_and_sweeps_take_up_the_borrowed_names_above_them():
         build_experiment(run=[{}, {"batch": 2}], sweep={"gradient_accumulation_steps": [1, 2]})
 
 
-def test_an_experiment_knows_only_its_own_keys():
-    for edit in (build_experiment().overridden, build_experiment().with_settings):
-        with pytest.raises(InputError, match='unknown key "lr_scheduler_type"'):
-            edit({"lr_scheduler_type": "cosine"})
+def test_overridden_takes_borrowed_names_and_an_edit_only_normlabs_own():
+    borrowed = {"lr_scheduler_type": "cosine", "n_layer": 3}
+    assert build_experiment().overridden(borrowed) == build_experiment(**borrowed)
+    with pytest.raises(InputError, match='unknown key "lr_scheduler_type"'):
+        build_experiment().with_settings(borrowed)
 
 
 def test_the_last_set_wins_however_it_is_spelled():
