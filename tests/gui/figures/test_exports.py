@@ -210,7 +210,7 @@ def test_quitting_waits_for_export_all(trained, answer, tmp_path):
         {f"{k}-{m}" for k in ("profile", "heat-map") for m in METRICS},
     )
     assert {path.stem for path in folder.glob("*.png")} == {
-        "train",
+        "loss",
         "inside",
         "flow",
         "signal",
