@@ -252,31 +252,26 @@ def is_importing(frame: FrameType | None) -> bool:
     return False
 
 
-def is_terminating() -> bool:
+def is_tidying_up() -> bool:
     error = sys.exception()
-    while error and not isinstance(error, Terminated):
+    while error and not isinstance(error, KeyboardInterrupt):
         error = error.__context__
     return error is not None
 
 
 @contextmanager
 def signals_as_exceptions() -> Iterator[None]:
-    """An exception crashes Qt while it loads, so a signal during an import comes again soon."""
+    """A signal comes again and again until it has ended the command.
+
+    Qt crashes if an exception is raised while it loads, and can swallow one afterwards.
+    """
     retries: list[threading.Timer] = []
 
-    def repeat(number: int, seconds: float) -> None:
-        retries.append(retry := threading.Timer(seconds, signal.raise_signal, [number]))
-        retry.start()
-
     def interrupt(number: int, frame: FrameType | None) -> None:
-        if is_importing(frame):
-            repeat(number, 0.02)
-        elif number == signal.SIGINT:
-            raise KeyboardInterrupt
-        else:
-            repeat(number, 1)  # Qt's callbacks and finalisers can swallow an exception.
-            if not is_terminating():  # A second signal must not cut the tidying short.
-                raise Terminated(number)
+        retries.append(retry := threading.Timer(0.02, signal.raise_signal, [number]))
+        retry.start()
+        if not is_importing(frame) and not is_tidying_up():
+            raise KeyboardInterrupt if number == signal.SIGINT else Terminated(number)
 
     # A program that calls `main` keeps its own arrangements, and so does nohup.
     usual = {signal.SIGINT: signal.default_int_handler} | dict.fromkeys(
