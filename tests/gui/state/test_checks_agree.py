@@ -105,7 +105,7 @@ def test_a_sentence_waits_until_the_picture_is_of_its_own_step(app, lr):
 @pytest.mark.parametrize(
     "edit",
     [
-        lambda lesson: replace(lesson, grid=replace(lesson.grid, steps=3)),
+        lambda lesson: replace(lesson, grid=replace(lesson.grid, fixed={"steps": 3})),
         lambda lesson: lesson.with_settings({"seed": 7}),
         lambda lesson: lesson.with_settings({"width": 16}),
     ],
