@@ -57,7 +57,7 @@ def main(target):
                 scratch / "normlab" / folder,
                 ignore=shutil.ignore_patterns("__pycache__"),
             )
-        for file in ("main.py", "README.md"):
+        for file in ("main.py", "README.md", "CHANGELOG.md"):
             shutil.copy(CHECKOUT / file, scratch / "normlab")
         shutil.copy(CHECKOUT / ".ci/normlab.spec", scratch)
         (scratch / "normlab/__init__.py").touch()

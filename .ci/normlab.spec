@@ -14,6 +14,7 @@ analysis = Analysis(
     datas=[
         ("normlab/resources", "normlab/resources"),
         ("normlab/README.md", "normlab"),  # Help shows this and the docs
+        ("normlab/CHANGELOG.md", "normlab"),
         ("normlab/docs", "normlab/docs"),
         ("normlab/engine", "normlab/engine"),  # stored cells are keyed by this source
         ("LICENCES.txt", "."),

@@ -106,7 +106,7 @@ def test_links_reach_every_page_and_heading_but_not_the_answers(student):
             if reader.page not in pages:
                 pages.append(reader.page)
     docs = {f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md")}
-    assert set(pages) == {"README.md", *docs} - {"docs/answers.md"}
+    assert set(pages) == {"README.md", "CHANGELOG.md", *docs} - {"docs/answers.md"}
 
 
 def test_back_and_a_change_of_colours_keep_the_place(student):
