@@ -8,8 +8,8 @@ from normlab.engine.model.buffers import Array
 from normlab.engine.model.design import Scope
 from normlab.engine.model.gradients import rescaled_backward
 from normlab.engine.model.mlp import Mlp
-from normlab.engine.model.placements import Wiring
 from normlab.engine.model.sublayer import PassObserver, Sublayer
+from normlab.engine.model.wiring import Wiring
 
 
 class Block:

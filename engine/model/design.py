@@ -5,8 +5,8 @@ from typing import Protocol
 
 from normlab.engine.model.buffers import Array, Buffers
 from normlab.engine.model.parametrizations import BASE_WIDTH, PARAMETRIZATIONS
-from normlab.engine.model.placements import Wiring
 from normlab.engine.model.weights import Parameter, Weights
+from normlab.engine.model.wiring import Wiring
 
 
 @dataclass(frozen=True)

@@ -1,39 +1,15 @@
-"""A placement gives each sublayer a wiring: its norms and factors in the one equation
-
-    x ← Out( skip·x + gate·Branch( F( scale·In(x) ) ) )
-
-The same wirings draw the block diagram and write the equation.
-"""
+"""A placement gives each sublayer a wiring."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-SOCKETS = ("in", "branch", "out")  # the three places in a sublayer where a norm can stand
+from normlab.engine.model.wiring import SOCKETS, NormSpec, Wiring
 
 
-@dataclass(frozen=True)
-class Wiring:
-    """How one sublayer is wired."""
-
-    sockets: tuple[str, ...] = ()  # those that hold a norm
-    skip: float = 1.0
-    scale: float = 1.0
-    rezero: bool = False  # whether a learned gate, at first 0, multiplies the branch
-    init_scale: float = 1.0  # on the initial v, o and MLP
-
-    def equation(self, norm: str = "Norm") -> str:
-        def normed(socket: str, term: str) -> str:
-            return f"{norm}({term})" if socket in self.sockets else term
-
-        def times(factor: float, term: str) -> str:
-            return term if factor == 1 else f"{factor:.3g}·{term}"
-
-        branch = normed("branch", f"F({times(self.scale, normed('in', 'x'))})")
-        gate = "gate·" if self.rezero else ""
-        return "x ← " + normed("out", f"{times(self.skip, 'x')} + {gate}{branch}")
+def wired(sockets: tuple[str, ...] = (), **factors: Any) -> Wiring:
+    return Wiring(tuple((socket, NormSpec()) for socket in sockets), **factors)
 
 
 class Place(NamedTuple):
@@ -46,29 +22,29 @@ class Place(NamedTuple):
 
 
 def _admin(at: Place) -> Wiring:
-    return Wiring(("out",), skip=math.sqrt((2 * at.depth + 1) / math.log(2 * at.depth + 1) - 1))
+    return wired(("out",), skip=math.sqrt((2 * at.depth + 1) / math.log(2 * at.depth + 1) - 1))
 
 
 def _keel(at: Place) -> Wiring:
     if at.block == 1:
-        return Wiring(("in",) if at.attention else ("in", "out"))
-    return Wiring(("in", "out"), skip=2 * at.depth)
+        return wired(("in",) if at.attention else ("in", "out"))
+    return wired(("in", "out"), skip=2 * at.depth)
 
 
 PLACEMENTS: dict[str, Callable[[Place], Wiring]] = {
-    "pre": lambda at: Wiring(("in",)),
-    "post": lambda at: Wiring(("out",)),
-    "deepnorm": lambda at: Wiring(
+    "pre": lambda at: wired(("in",)),
+    "post": lambda at: wired(("out",)),
+    "deepnorm": lambda at: wired(
         ("out",), skip=(2 * at.depth) ** 0.25, init_scale=(8 * at.depth) ** -0.25
     ),
     "admin": _admin,
-    "sandwich": lambda at: Wiring(("in", "branch")),
-    "olmo2": lambda at: Wiring(("branch",)),
-    "mixln": lambda at: Wiring(("out",) if at.block <= at.depth // 4 else ("in",)),
-    "lnscale": lambda at: Wiring(("in",), scale=1 / math.sqrt(at.block)),
-    "rezero": lambda at: Wiring(rezero=True),
+    "sandwich": lambda at: wired(("in", "branch")),
+    "olmo2": lambda at: wired(("branch",)),
+    "mixln": lambda at: wired(("out",) if at.block <= at.depth // 4 else ("in",)),
+    "lnscale": lambda at: wired(("in",), scale=1 / math.sqrt(at.block)),
+    "rezero": lambda at: wired(rezero=True),
     "keel": _keel,
-    "none": lambda at: Wiring(),
+    "none": lambda at: wired(),
     "custom": lambda at: at.custom,
 }
 
@@ -83,10 +59,6 @@ def stack_wirings(placement: str, depth: int, custom: Wiring) -> tuple[Wiring, .
     )
 
 
-def has_final_norm(wirings: Sequence[Wiring]) -> bool:
-    return bool(wirings[-1].sockets) and "out" not in wirings[-1].sockets
-
-
 def toggle_socket(wiring: Wiring, socket: str) -> dict[str, object]:
     """Settings for this wiring with one norm put in or taken out.
 
@@ -95,6 +67,6 @@ def toggle_socket(wiring: Wiring, socket: str) -> dict[str, object]:
     filled = set(wiring.sockets) ^ {socket}
     sockets = tuple(name for name in SOCKETS if name in filled)
     for name in ("pre", "post", "sandwich", "olmo2", "none"):
-        if stack_wirings(name, 1, Wiring())[0] == Wiring(sockets, skip=wiring.skip):
+        if stack_wirings(name, 1, wired())[0] == wired(sockets, skip=wiring.skip):
             return {"placement": name, "norms": None, "skip": None}
     return {"placement": "custom", "norms": sockets, "skip": float(f"{wiring.skip:.4g}")}

@@ -7,8 +7,8 @@ import numpy as np
 from normlab.engine.model.buffers import Array
 from normlab.engine.model.design import Layer, Scope
 from normlab.engine.model.norms import norm_or_identity
-from normlab.engine.model.placements import SOCKETS, Wiring
 from normlab.engine.model.weights import Parameter
+from normlab.engine.model.wiring import Wiring
 
 
 class PassObserver(Protocol):
@@ -29,7 +29,7 @@ class Sublayer:
         self.skip, self.scale = wiring.skip, wiring.scale
         self.norm_in, self.norm_branch, self.norm_out = (
             norm_or_identity(scope.child(f"norm_{name}"), filled=name in wiring.sockets)
-            for name in SOCKETS
+            for name in ("in", "branch", "out")
         )
         self.dx = scope.buffers.shared("dx of sublayer", scope.design.width, scope.buffers.tokens)
 

@@ -7,9 +7,9 @@ from normlab.engine.model.design import Design, Scope
 from normlab.engine.model.ends import CrossEntropy, Embedding
 from normlab.engine.model.linear import Linear
 from normlab.engine.model.norms import norm_or_identity
-from normlab.engine.model.placements import has_final_norm
 from normlab.engine.model.sublayer import PassObserver
 from normlab.engine.model.weights import Weights
+from normlab.engine.model.wiring import has_final_norm
 
 
 class Transformer:

@@ -26,8 +26,9 @@ from normlab.engine.model.initial import INITS
 from normlab.engine.model.mlp import ACTIVATIONS
 from normlab.engine.model.norms import NORMS
 from normlab.engine.model.parametrizations import BASE_WIDTH, PARAMETRIZATIONS
-from normlab.engine.model.placements import PLACEMENTS, SOCKETS, Wiring, stack_wirings
+from normlab.engine.model.placements import PLACEMENTS, stack_wirings, wired
 from normlab.engine.model.queries_and_keys import QK_NORM_SPANS
+from normlab.engine.model.wiring import Wiring
 from normlab.engine.optimizing.optimizers import OPTIMIZERS, Tuning
 from normlab.engine.optimizing.schedules import SCHEDULES
 from normlab.engine.pretrained.config import ModelSource, config_of, is_absent
@@ -213,7 +214,7 @@ class Settings:
     )
     norms: tuple[str, ...] = _setting(
         ("in",),
-        Several(Choice(SOCKETS), order=SOCKETS),
+        Several(Choice(("in", "branch", "out")), order=("in", "branch", "out")),
         "Sockets",
         "For the custom placement: the sockets that hold a norm.",
         needs=_CUSTOM,
@@ -486,7 +487,7 @@ class Settings:
 
     @property
     def wirings(self) -> tuple[Wiring, ...]:
-        return stack_wirings(self.placement, self.depth, Wiring(self.norms, self.skip))
+        return stack_wirings(self.placement, self.depth, wired(self.norms, skip=self.skip))
 
     @property
     def mlp_size(self) -> int:

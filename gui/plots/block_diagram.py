@@ -6,7 +6,7 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor
 
 from normlab.engine.model.architectures import PLAIN
-from normlab.engine.model.placements import has_final_norm
+from normlab.engine.model.wiring import has_final_norm
 from normlab.engine.settings.table import Settings
 from normlab.engine.training import textbook
 from normlab.engine.wording.names import setting_in_words

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from normlab.engine.model.placements import Wiring
+from normlab.engine.model.wiring import Wiring
 from normlab.engine.training.record import Flow
 from normlab.engine.wording.plain_numbers import percentage
 

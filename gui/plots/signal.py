@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QRectF
 
-from normlab.engine.model.placements import has_final_norm
+from normlab.engine.model.wiring import has_final_norm
 from normlab.engine.training import textbook
 from normlab.engine.training.record import Flow
 from normlab.engine.wording.plain_numbers import amount, percentage

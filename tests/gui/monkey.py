@@ -21,7 +21,6 @@ from PySide6.QtWidgets import QApplication, QFileDialog
 
 from normlab.engine.formats.experiment_file import parse_experiment
 from normlab.engine.formats.sources import lesson_paths, load_experiment
-from normlab.engine.model.placements import SOCKETS
 from normlab.engine.training.race import Race
 from normlab.gui.desktop.folders import config_folder
 from normlab.gui.desktop.memory import manage_memory
@@ -233,7 +232,7 @@ class Monkey:
                 lambda: app.workspace.edit(
                     lambda experiment: experiment.without_runs([run]), "Removing"
                 ),
-                lambda: app.workspace.request(SocketClick(run, choice(SOCKETS))),
+                lambda: app.workspace.request(SocketClick(run, choice(("in", "branch", "out")))),
                 lambda: app.sidebar.runs.select(choice([None, run])),
             ]
         )()

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from normlab.engine.experiments.plan import RunPlan
 from normlab.engine.formats.experiment_file import build_experiment
 from normlab.engine.model.initial import draw_weights
-from normlab.engine.model.placements import SOCKETS
 from normlab.engine.model.transformer import build_model
 from normlab.engine.optimizing.optimizers import Optimizer
 from normlab.engine.settings.table import SETTINGS
@@ -161,7 +160,7 @@ def options(*keys):
         {
             **options("placement", "norm", "activation", "init", "position", "qk_norm_over"),
             **dict.fromkeys(["qk_norm", "bias", "tie", "scale_embedding"], st.booleans()),
-            "norms": st.lists(st.sampled_from(SOCKETS)),
+            "norms": st.lists(st.sampled_from(("in", "branch", "out"))),
             "skip": st.floats(0.5, 2),
             "hidden": st.sampled_from([None, 4, 8, 12]),
             "z_loss": st.sampled_from([0, 0.1]),
