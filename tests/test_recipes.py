@@ -111,10 +111,10 @@ def test_the_views_of_one_heading_stand_together():
     assert headings == sorted(headings, key=headings.index)
 
 
-@pytest.mark.parametrize("paths", [built_in_lessons(), exercises()], ids=["lessons", "exercises"])
-def test_files_are_numbered_with_no_gap_or_repeat(paths):
-    """A lesson opens by its place in this order, so a repeat would renumber those after it."""
-    assert [int(path.name.split("-")[0]) for path in paths] == list(range(1, len(paths) + 1))
+@pytest.mark.parametrize("folder", ["lessons", "homework"])
+def test_files_are_numbered_with_no_gap_or_repeat(folder):
+    numbers = [int(path.name.split("-")[0]) for path in (ROOT / "resources" / folder).iterdir()]
+    assert sorted(numbers) == list(range(1, len(numbers) + 1))
 
 
 def test_no_two_lessons_or_exercises_share_an_id():

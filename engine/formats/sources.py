@@ -23,6 +23,7 @@ from normlab.engine.formats.syntax import decode_toml, parse_toml
 from normlab.engine.settings.spelling import match_keys
 
 _LESSONS, _LECTURES = RESOURCES / "lessons", RESOURCES / "lectures"
+_WHAT_IFS = RESOURCES / "what-ifs"
 BUILT_IN_LECTURE = _LECTURES / "1-post-to-pre-norm.toml"
 HOMEWORK = RESOURCES / "homework"  # a lecture of its own, with one file for each exercise
 LAB = "lab"  # the source that the Lab opens
@@ -44,8 +45,14 @@ def _toml_files(folder: Path) -> list[Path]:
 
 
 @cache
+def what_ifs() -> list[Path]:
+    """The lessons that each answer one question from the floor, which is their title."""
+    return _toml_files(_WHAT_IFS)
+
+
+@cache
 def built_in_lessons() -> list[Path]:
-    return _toml_files(_LESSONS)
+    return [*_toml_files(_LESSONS), *what_ifs()]
 
 
 def built_in_lectures() -> list[Path]:
@@ -64,7 +71,8 @@ def lectures_on_offer() -> list[Path]:
 
 
 def is_built_in(path: Path) -> bool:
-    return path in (HOMEWORK, LAB_FILE) or path.parent in (_LESSONS, _LECTURES, HOMEWORK)
+    folders = (_LESSONS, _WHAT_IFS, _LECTURES, HOMEWORK)
+    return path in (HOMEWORK, LAB_FILE) or path.parent in folders
 
 
 def lesson_id(path: Path) -> str:
@@ -89,7 +97,7 @@ def _table_in(path: Path) -> dict[str, Any]:
 def is_lecture(path: Path) -> bool:
     if path.is_dir():
         return True
-    if path.suffix.lower() == ".toml" and path.parent != _LESSONS:
+    if path.suffix.lower() == ".toml" and path.parent not in (_LESSONS, _WHAT_IFS):
         with suppress(InputError):  # reading it as an experiment will say what is wrong
             return any(key.casefold() == "lessons" for key in _table_in(path))
     return False
