@@ -20,13 +20,14 @@ class Block:
         self.mlp_sublayer = Sublayer(scope.child("mlp"), wirings[1])
         self.attention = Attention(scope.child("attn"))
         self.mlp = Mlp(scope.child("mlp"))
-        self.rezero_gate = scope.declare("gate") if wirings[0].rezero else None
+        gated = any(wiring.rezero for wiring in wirings)
+        self.rezero_gate = scope.declare("gate") if gated else None
 
         self.attention_sublayer.function = self.attention
         self.mlp_sublayer.function = self.mlp
         self.sublayers = (self.attention_sublayer, self.mlp_sublayer)
-        for sublayer in self.sublayers:
-            sublayer.rezero_gate = self.rezero_gate
+        for sublayer, wiring in zip(self.sublayers, wirings, strict=True):
+            sublayer.rezero_gate = self.rezero_gate if wiring.rezero else None
 
     @cached_property
     def spans(self) -> tuple[slice, slice]:
@@ -42,7 +43,7 @@ class Block:
         self, dx: Array, report: Callable[[Array], None], gradient_factor: float | None
     ) -> Array:
         """`report` is given the gradient at each sublayer's input."""
-        if self.rezero_gate:  # Both sublayers add to its gradient.
+        if self.rezero_gate:  # Both sublayers may add to its gradient.
             self.rezero_gate.grad[...] = 0
         for sublayer in reversed(self.sublayers):
             if gradient_factor:

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from normlab.engine.model.buffers import Array, Buffers
 from normlab.engine.model.parametrizations import BASE_WIDTH, PARAMETRIZATIONS
-from normlab.engine.model.weights import Parameter, Weights
+from normlab.engine.model.weights import Parameter, Statistic, Weights
 from normlab.engine.model.wiring import Wiring
 
 
@@ -72,6 +72,9 @@ class Scope:
         """
         paths = tuple(".".join((*self.path, name)) for name in names.split())
         return self.weights.declare(paths, shape, start)
+
+    def declare_statistic(self, name: str, size: int, start: float) -> Statistic:
+        return self.weights.declare_statistic(".".join((*self.path, name)), size, start)
 
 
 class Layer(Protocol):

@@ -1,14 +1,15 @@
-"""The one sublayer. Every placement is a way to wire it."""
+"""The one sublayer. Every equation is a way to wire it."""
 
 from typing import Protocol
 
 import numpy as np
 
+from normlab.engine.model.batch_norms import NORMS_OVER_BATCH
 from normlab.engine.model.buffers import Array
 from normlab.engine.model.design import Layer, Scope
-from normlab.engine.model.norms import norm_or_identity
+from normlab.engine.model.norms import NORMS, Identity, Norm
 from normlab.engine.model.weights import Parameter
-from normlab.engine.model.wiring import Wiring
+from normlab.engine.model.wiring import SOCKETS, NormSpec, Wiring
 
 
 class PassObserver(Protocol):
@@ -21,26 +22,34 @@ class PassObserver(Protocol):
         """Receive the gradient, scale·dx, after the last sublayer and then before each one."""
 
 
+def norm_or_identity(scope: Scope, spec: NormSpec | None) -> Norm | Identity:
+    """What stands in a socket."""
+    if spec is None:
+        return Identity()
+    kind = (NORMS | NORMS_OVER_BATCH)[scope.design.norm if spec.kind == "norm" else spec.kind]
+    return kind(scope, scope.design.width, scope.buffers.tokens, spec.gain)
+
+
 class Sublayer:
     function: Layer  # F: attention or the MLP
     rezero_gate: Parameter | None = None
 
     def __init__(self, scope: Scope, wiring: Wiring) -> None:
-        self.skip, self.scale = wiring.skip, wiring.scale
-        self.norm_in, self.norm_branch, self.norm_out = (
-            norm_or_identity(scope.child(f"norm_{name}"), filled=name in wiring.sockets)
-            for name in ("in", "branch", "out")
-        )
+        self.skip, self.branch, self.scale = wiring.skip, wiring.branch, wiring.scale
+        self.sockets = [
+            norm_or_identity(scope.child(f"norm_{name}"), wiring.norm_at(name)) for name in SOCKETS
+        ]
+        self.norm_in, self.norm_branch, self.norm_skip, self.norm_out = self.sockets
         self.dx = scope.buffers.shared("dx of sublayer", scope.design.width, scope.buffers.tokens)
 
-    # y = Out( skip·x + gate·Branch( F( scale·In(x) ) ) )        (d, M) -> (d, M)
+    # y = Out( skip·Skip(x) + branch·gate·Branch( F( scale·In(x) ) ) )        (d, M) -> (d, M)
     def forward(self, x: Array, observer: PassObserver | None) -> Array:
         branch = _times(self.scale, self.norm_in.forward(x))
-        branch = self.norm_branch.forward(self.function.forward(branch))
+        branch = _times(self.branch, self.norm_branch.forward(self.function.forward(branch)))
         if self.rezero_gate:
             self.before_gate = branch
             branch = self.rezero_gate.value * branch
-        skipped = _times(self.skip, x)
+        skipped = _times(self.skip, self.norm_skip.forward(x))
         if observer:
             observer.see_sum(skipped, branch)
         branch += skipped
@@ -54,9 +63,10 @@ class Sublayer:
         if self.rezero_gate:  # a block's two sublayers share it, so their gradients add up
             self.rezero_gate.grad[...] += np.vdot(d_branch, self.before_gate)
             d_branch = self.rezero_gate.value * d_branch
-        d_branch = self.function.backward(self.norm_branch.backward(d_branch))
+        d_branch = self.function.backward(self.norm_branch.backward(_times(self.branch, d_branch)))
         d_branch = self.norm_in.backward(_times(self.scale, d_branch))
-        return np.add(_times(self.skip, d_sum), d_branch, out=self.dx)
+        d_skipped = self.norm_skip.backward(_times(self.skip, d_sum))
+        return np.add(d_skipped, d_branch, out=self.dx)
 
 
 def _times(factor: float, x: Array) -> Array:

@@ -1,15 +1,18 @@
 """A decoder-only transformer."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from normlab.engine.model.batch_norms import NormOverBatch
 from normlab.engine.model.block import Block
 from normlab.engine.model.buffers import Array, Buffers
 from normlab.engine.model.denormals import backward_avoiding_denormals
 from normlab.engine.model.design import Design, Scope
 from normlab.engine.model.ends import CrossEntropy, Embedding
 from normlab.engine.model.linear import Linear
-from normlab.engine.model.norms import norm_or_identity
-from normlab.engine.model.sublayer import PassObserver
+from normlab.engine.model.sublayer import PassObserver, norm_or_identity
 from normlab.engine.model.weights import Weights
-from normlab.engine.model.wiring import has_final_norm
+from normlab.engine.model.wiring import NormSpec, has_final_norm
 
 
 class Transformer:
@@ -31,8 +34,10 @@ class Transformer:
         ]
         self.sublayers = [sublayer for block in self.blocks for sublayer in block.sublayers]
         self.final_norm = norm_or_identity(
-            scope.child("final_norm"), filled=has_final_norm(design.wirings)
+            scope.child("final_norm"), NormSpec() if has_final_norm(design.wirings) else None
         )
+        sockets = (each for sublayer in self.sublayers for each in sublayer.sockets)
+        self.norms_over_batch = [each for each in sockets if isinstance(each, NormOverBatch)]
         self.cross_entropy = CrossEntropy(design.alphabet, buffers)
 
     # logits = head( Norm( sublayers( embedding(tokens) ) ) )        (B, T) -> (V, M)
@@ -52,6 +57,22 @@ class Transformer:
     ) -> float:
         logits = self.logits(windows[:, :-1], observer, without)
         return self.cross_entropy.forward(logits, windows[:, 1:])
+
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        """Meanwhile, BatchNorm and Center use their running statistics in place of the batch's."""
+        for norm in self.norms_over_batch:
+            norm.training = False
+        try:
+            yield
+        finally:
+            for norm in self.norms_over_batch:
+                norm.training = True
+
+    def update_running_statistics(self) -> None:
+        """Take in the last forward pass. No pass does so by itself, so that looking is harmless."""
+        for norm in self.norms_over_batch:
+            norm.update_running_statistics()
 
     def backward(
         self,

@@ -26,16 +26,29 @@ class Parameter:
         self.column = values.reshape(-1, 1)
 
 
-class Weights:
-    """Memory holds the matrices (outputs, inputs) first, then the rest, each as declared."""
+class Statistic:
+    """A running statistic. It is kept and copied with the parameters, but never trained."""
 
-    values: Array
+    value: Array  # exists once the weights are allocated
+
+    def __init__(self, size: int, start: float) -> None:
+        self.size, self.start = size, start
+
+
+class Weights:
+    """Memory holds the matrices (outputs, inputs) first, then the other parameters, and then the
+    running statistics, each as declared.
+    """
+
+    state: Array  # all of them
+    values: Array  # its first part, the parameters
     grads: Array
 
     def __init__(self) -> None:
         self._declared: dict[tuple[str, ...], Parameter] = {}
         self.named: dict[str, Parameter] = {}  # in memory order
         self._spans: dict[str, slice] = {}
+        self.statistics: dict[str, Statistic] = {}
 
     def __getitem__(self, name: str) -> Parameter:
         return self.named[name]
@@ -45,16 +58,29 @@ class Weights:
         stacked = (len(names) * shape[0], *shape[1:]) if shape else ()
         return self._declared.setdefault(names, Parameter(stacked, start))
 
+    def declare_statistic(self, name: str, size: int, start: float) -> Statistic:
+        return self.statistics.setdefault(name, Statistic(size, start))
+
     @property
     def size(self) -> int:
         return sum(math.prod(parameter.shape) for parameter in self._declared.values())
+
+    @property
+    def state_size(self) -> int:
+        return self.size + sum(statistic.size for statistic in self.statistics.values())
+
+    def named_state(self) -> dict[str, Array]:
+        """The parameters and the running statistics, in memory order."""
+        parameters = {name: each.value for name, each in self.named.items()}
+        return parameters | {name: each.value for name, each in self.statistics.items()}
 
     @property
     def matrix_shapes(self) -> dict[tuple[str, ...], tuple[int, ...]]:
         return {names: p.shape for names, p in self._declared.items() if p.is_matrix}
 
     def allocate(self, dtype: DTypeLike) -> None:
-        self.values = aligned_zeros((self.size,), dtype)
+        self.state = aligned_zeros((self.state_size,), dtype)
+        self.values = self.state[: self.size]
         self.grads = aligned_zeros((self.size,), dtype)
         matrices_first = sorted(self._declared, key=lambda key: not self._declared[key].is_matrix)
         end = 0
@@ -71,6 +97,10 @@ class Weights:
             whole.bind(self.values[begin:end], self.grads[begin:end])
             if whole.start:  # Zeros that nobody has touched take no time and no memory.
                 whole.value[...] = whole.start
+        for statistic in self.statistics.values():
+            statistic.value = self.state[end : end + statistic.size]
+            statistic.value[...] = statistic.start
+            end += statistic.size
 
     def span(self, prefix: str = "", matrices: bool = True) -> slice:
         """Where the matrices, or the other parameters, whose names start with `prefix` lie."""

@@ -83,8 +83,8 @@ class TrainedModels:
         """A trial's trained model, for a figure to ask. The textbook model has no reader."""
         if not (weights := self._weights[trial]):
             return None
-        values = np.concatenate([value.ravel() for value in weights.values()])  # in memory order
-        return Reader.of_copy(self.histories[trial].plan, len(self.histories[trial]), values)
+        state = np.concatenate([value.ravel() for value in weights.values()])  # in memory order
+        return Reader.of_copy(self.histories[trial].plan, len(self.histories[trial]), state)
 
     def _readers(self) -> Iterator[Reader]:
         return filter(None, map(self.reader, range(len(self.histories))))

@@ -8,11 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from normlab.engine.model.batch_norms import NormOverBatch
 from normlab.engine.model.buffers import Array
-from normlab.engine.model.norms import Identity, LayerNorm, Norm
+from normlab.engine.model.norms import LayerNorm, Norm
+from normlab.engine.model.sublayer import Sublayer
 from normlab.engine.model.transformer import Transformer
 from normlab.engine.text.corpus import Corpus
 from normlab.engine.training.diagnostics import signal
+from normlab.engine.training.flow import mean_divisor
 
 _RANKS = (0.9, 0.5, 0.1)  # of the three tokens' angles, among those of all the tokens
 _NUMBERS_KEPT = 3
@@ -26,8 +29,9 @@ class Arrow(NamedTuple):
 class Token(NamedTuple):
     symbol: str
     entering: Arrow
+    skipped: Arrow  # at the end of the skip path, after its norm and its weight; size 0 with none
     summed: Arrow  # with what the branch adds
-    leaving: Arrow  # after the norm on the skip path, if there is one
+    leaving: Arrow  # after the norm of the sum, if there is one
 
 
 class Rescaling(NamedTuple):
@@ -42,15 +46,16 @@ class Rescaling(NamedTuple):
 class Stack(NamedTuple):
     """Each array has a mean over the tokens for each of the 2N sublayers."""
 
-    entering: Array  # the size on the skip path, with its weight
+    skip_divisors: Array  # of the norm in the Skip socket; NaN where none divides
+    entering: Array  # the size at the end of the skip path, after that norm and its weight
     summed: Array  # the size once the branch is added
-    divisors: Array  # NaN where no norm stands on the skip path
+    divisors: Array  # of the norm of the sum; NaN where none divides
     final_divisor: float  # NaN if there is no final norm
     signal: float  # after the last block
 
     @property
     def total_divisor(self) -> float:
-        divisors = [*self.divisors.tolist(), self.final_divisor]
+        divisors = [*self.skip_divisors.tolist(), *self.divisors.tolist(), self.final_divisor]
         if math.isnan(self.signal):  # the numbers have overflowed
             return math.nan
         return math.prod((each for each in divisors if not math.isnan(each)), start=1.0)
@@ -60,28 +65,37 @@ class CloseUp(NamedTuple):
     tokens: list[Token]
     push: float  # the size of what the branch adds to every token alike
     shared_share: float  # that part's share of the branch's squared output
-    divisor: float  # 1 if no norm stands on the skip path
+    divisor: float  # of the norm of the sum; 1 if none divides
     closer: float  # how far apart the tokens entered, over how far apart they leave
-    rescaling: Rescaling | None  # of the second token; None if no norm acts on the stream here
+    rescaling: Rescaling | None  # of the second token; None if no norm rescales it by itself
     stack: Stack
+
+
+def _norms_of_stream(sublayer: Sublayer) -> list[Norm]:
+    """Those that are given the stream, from the one that matters most to it."""
+    sockets = sublayer.norm_out, sublayer.norm_skip, sublayer.norm_in
+    return [each for each in sockets if isinstance(each, Norm)]
+
+
+def _as_seen_by(norms: list[Norm], x: Array) -> Array:
+    """A copy as the first of them sees it: LayerNorm first takes off each token's mean.  (d, M)"""
+    x = x.astype(np.float64)
+    centred = any(isinstance(norm, LayerNorm) and norm.centred for norm in norms[:1])
+    return x - x.mean(axis=0) if centred else x
 
 
 class _Sums:
     """An observer that keeps every sum's size, and the two terms of one sublayer."""
 
-    def __init__(self, watched: int, centred: bool) -> None:
-        self._watched, self._centred = watched, centred
+    def __init__(self, sublayers: list[Sublayer], watched: int) -> None:
+        self._sublayers, self._watched = sublayers, watched
         self.sizes: list[tuple[float, float]] = []
-
-    def as_normed(self, x: Array) -> Array:
-        """A copy as the norm sees it: LayerNorm first takes off each token's mean.  (d, M)"""
-        x = x.astype(np.float64)
-        return x - x.mean(axis=0) if self._centred else x
 
     def see_sum(self, skipped: Array, branch: Array) -> None:
         if len(self.sizes) == self._watched:
             self.skipped, self.branch = skipped.astype(np.float64), branch.astype(np.float64)
-        before, after = (_sizes(self.as_normed(x)).mean() for x in (skipped, skipped + branch))
+        norms = _norms_of_stream(self._sublayers[len(self.sizes)])
+        before, after = (_sizes(_as_seen_by(norms, x)).mean() for x in (skipped, skipped + branch))
         self.sizes.append((before, after))
 
     def see_gradient(self, dx: Array, scale: float) -> None:
@@ -101,16 +115,13 @@ def _angles(x: Array) -> Array:  # (d, M) -> (M,)
 
 
 def _arrows(x: Array, columns: list[int]) -> list[Arrow]:
-    sizes, angles = _sizes(x), _angles(x)
+    sizes = _sizes(x)
+    angles = np.where(sizes == 0, 0, _angles(x))
     return [Arrow(float(sizes[column]), float(angles[column])) for column in columns]
 
 
 def _distance_apart(x: Array) -> np.float64:
     return np.float64(np.sqrt(x.var(axis=1).mean()))
-
-
-def _mean_divisor(norm: Norm | Identity) -> float:
-    return float(norm.divisors().mean()) if isinstance(norm, Norm) else math.nan
 
 
 def _penalty(symbol: str, taken: set[str]) -> int:
@@ -131,8 +142,12 @@ def _representatives(symbols: list[str], before: Array, after: Array) -> list[in
     return chosen
 
 
-def _rescaling(before: Array, norm: Norm, column: int) -> Rescaling:
-    after = norm.unit.astype(np.float64)
+def _rescaling(sublayer: Sublayer, entering: Array, summed: Array, column: int) -> Rescaling | None:
+    norms = [each for each in _norms_of_stream(sublayer) if not isinstance(each, NormOverBatch)]
+    if not norms:
+        return None
+    before = _as_seen_by(norms, summed if norms[0] is sublayer.norm_out else entering)
+    after = norms[0].unit.astype(np.float64)
     return Rescaling(
         _arrows(before, [column])[0],
         _arrows(after, [column])[0],
@@ -145,20 +160,18 @@ def _rescaling(before: Array, norm: Norm, column: int) -> Rescaling:
 def close_up(model: Transformer, corpus: Corpus, tokens: Array, block: int) -> CloseUp:
     """The MLP sublayer of a block, counted from 0, as the model reads `tokens` (B, T)."""
     attention, sublayer = model.blocks[block].attention_sublayer, model.blocks[block].mlp_sublayer
-    norms = [norm for norm in (sublayer.norm_out, sublayer.norm_in) if isinstance(norm, Norm)]
-    centred = any(isinstance(norm, LayerNorm) and norm.centred for norm in norms)
-    sums = _Sums(watched=2 * block + 1, centred=centred)
+    sums = _Sums(model.sublayers, watched=2 * block + 1)
     model.logits(tokens, sums)
 
-    entering, summed = sums.as_normed(attention.y), sums.as_normed(sums.skipped + sums.branch)
+    norms, total = _norms_of_stream(sublayer), sums.skipped + sums.branch
+    entering, skipped, summed = (_as_seen_by(norms, x) for x in (attention.y, sums.skipped, total))
+    leaving, divisor = summed, 1.0
     if isinstance(sublayer.norm_out, Norm):
-        leaving, normed = sublayer.norm_out.unit.astype(np.float64), summed
-        divisor = _mean_divisor(sublayer.norm_out)
-    else:
-        leaving, normed, divisor = summed, entering, 1.0
+        leaving = sublayer.norm_out.unit.astype(np.float64)
+        divisor = float(sublayer.norm_out.divisors().mean())
     symbols = [corpus.alphabet[token] for token in tokens.ravel()]
     columns = _representatives(symbols, entering, leaving)
-    arrows = zip(*(_arrows(x, columns) for x in (entering, summed, leaving)), strict=True)
+    arrows = zip(*(_arrows(x, columns) for x in (entering, skipped, summed, leaving)), strict=True)
     shared_square = np.square(sums.branch.mean(axis=1)).mean()
     sizes = np.array(sums.sizes)
     return CloseUp(
@@ -167,12 +180,13 @@ def close_up(model: Transformer, corpus: Corpus, tokens: Array, block: int) -> C
         float(shared_square / np.square(sums.branch).mean()),
         divisor,
         float(_distance_apart(entering) / _distance_apart(leaving)),
-        _rescaling(normed, norms[0], columns[1]) if norms else None,
+        _rescaling(sublayer, attention.y, total, columns[1]),
         Stack(
+            np.array([mean_divisor(each.norm_skip) for each in model.sublayers]),
             sizes[:, 0],
             sizes[:, 1],
-            np.array([_mean_divisor(each.norm_out) for each in model.sublayers]),
-            _mean_divisor(model.final_norm),
+            np.array([mean_divisor(each.norm_out) for each in model.sublayers]),
+            mean_divisor(model.final_norm),
             signal(model.sublayers[-1].y),
         ),
     )

@@ -41,7 +41,8 @@ def footprint(design: Design, batch: int) -> Footprint:
     """What a model would take, found by building one that allocates nothing."""
     buffers = CountedBuffers(batch, design.context, design.precision)
     weights = Transformer(design, Weights(), buffers).weights
-    return Footprint(weights.size * buffers.dtype.itemsize, buffers.bytes, weights.matrix_shapes)
+    weight_bytes = weights.state_size * buffers.dtype.itemsize
+    return Footprint(weight_bytes, buffers.bytes, weights.matrix_shapes)
 
 
 def _footprint_of(settings: Settings) -> Footprint:
@@ -128,7 +129,10 @@ def step_cost(s: Settings) -> float:
     entries = tokens * (s.width + s.heads * s.context / 4) / (256 * 40)
     cubed_width = (s.width / 32) ** 3
 
-    slow_layers = len(s.wirings[-1].sockets) + (1.4 if s.qk_norm else 0)
+    wirings = s.wirings
+    slow_layers = sum(len(each.norms) for each in wirings) / len(wirings) + (
+        1.4 if s.qk_norm else 0
+    )
     if s.activation != "relu":
         slow_layers += 1
     passes = 0.17 + 0.13 * slow_layers

@@ -30,7 +30,8 @@ def validation_loss(model: Transformer, corpus: Corpus, without: int | None = No
     total = 0.0
     for start in range(0, count, batch):
         taken = windows.take(range(start, start + batch), axis=0, mode="wrap")
-        model.loss(taken, without=without)
+        with model.evaluating():
+            model.loss(taken, without=without)
         unseen = (count - start) * context  # the last batch may wrap around
         total += float(model.cross_entropy.token_losses[:unseen].sum(dtype=np.float64))
     return total / (count * context)
@@ -63,7 +64,9 @@ class Examiner:
         window = np.zeros((1, self._design.context), np.intp)
         seen = tokens[-window.size :]
         window[0, : len(seen)] = seen  # attention is causal, so the padding has no effect
-        return np.array(self._single.logits(window)[:, len(seen) - 1], np.float64)
+        with self._single.evaluating():
+            logits = self._single.logits(window)
+        return np.array(logits[:, len(seen) - 1], np.float64)
 
     def attention(self, tokens: Sequence[int], block: int, head: int) -> Array:
         self.next_logits(tokens)
@@ -75,6 +78,7 @@ class Examiner:
         return validation_loss(self._batched(), self._corpus, without)
 
     def close_up(self, block: int) -> CloseUp:
+        """As in training, BatchNorm and Center use this batch's statistics."""
         model, random = self._batched(), Stream.VALIDATION.generator(0)
         batch, context = model.buffers.batch, model.buffers.context
         windows = self._corpus.validation_windows(batch, context, random)

@@ -6,14 +6,24 @@ import numpy as np
 
 from normlab.engine.model.buffers import Array
 from normlab.engine.model.gradients import length
-from normlab.engine.model.norms import Norm
-from normlab.engine.model.sublayer import Sublayer
+from normlab.engine.model.norms import Identity, Norm
 from normlab.engine.model.transformer import Transformer
 from normlab.engine.training.record import Flow
 
 
 def root_mean_square(x: Array) -> float:
     return length(x) / math.sqrt(x.size)
+
+
+def mean_divisor(*sockets: Norm | Identity) -> float:
+    """What these norms divided by, one after the other, or NaN if none of them divides.
+
+    Each one's divisor is a mean over the tokens, or over the features for BatchNorm.
+    """
+    divisors = [each.divisors() for each in sockets if isinstance(each, Norm) and each.divides]
+    if not divisors:
+        return math.nan
+    return math.prod(float(each.sum()) / len(each) for each in divisors)
 
 
 class FlowObserver:
@@ -43,26 +53,24 @@ class FlowObserver:
         """
         for sublayer in reversed(self._sublayers):
             factor = abs(sublayer.skip)
-            if isinstance(sublayer.norm_out, Norm):
-                # Rescaled so that it never underflows, and copied, since norms share a buffer.
-                dx = sublayer.norm_out.backward(dx / (size or 1))
-                size = length(dx)
-                factor *= size
+            for norm in (sublayer.norm_out, sublayer.norm_skip):
+                if isinstance(norm, Norm):
+                    # Rescaled so that it never underflows, and copied, since norms share a buffer.
+                    dx = norm.backward(dx / (size or 1))
+                    size = length(dx)
+                    factor *= size
             self._skip_factors.append(factor)
-
-    def _mean_divisor(self, sublayer: Sublayer) -> float:
-        if not isinstance(sublayer.norm_out, Norm):
-            return math.nan
-        mean: float = sublayer.norm_out.divisors().dot(self._average)
-        return mean
 
     def flow(self) -> Flow:
         skipped, branches = np.array(self._sums).T
         at_output, *at_inputs = self._gradients
-        divisors = [self._mean_divisor(sublayer) for sublayer in self._sublayers]
+        divisors = [
+            mean_divisor(each.norm_skip, each.norm_out) if each.skip else math.nan
+            for each in self._sublayers
+        ]
         return Flow(
-            np.array(at_inputs[::-1]) / at_output,
+            np.array(at_inputs[::-1]) / (at_output or math.nan),
             np.cumprod(self._skip_factors)[::-1],
-            branches / skipped,
+            branches / np.where(skipped, skipped, math.nan),
             np.array(divisors),
         )

@@ -25,11 +25,11 @@ class Reader:
         self._examine = examine
 
     @classmethod
-    def of_copy(cls, plan: RunPlan, step: int, values: Array) -> "Reader":
+    def of_copy(cls, plan: RunPlan, step: int, state: Array) -> "Reader":
         """A reader with weights of its own, so that the run can train on meanwhile."""
         design = plan.settings.design(len(load_corpus(plan.settings).alphabet))
         weights = build_model(design, batch=1).weights
-        weights.values[...] = values
+        weights.state[...] = state
         examiner = Examiner(plan.settings, weights)
         return cls(plan, step, lambda method, *args: getattr(examiner, method)(*args))
 

@@ -12,8 +12,8 @@ class Flow(NamedTuple):
 
     stream_grad: Array  # the gradient at its input, as a share of that at the last one's output
     skip_gain: Array  # the same along the skip paths alone
-    branch_ratio: Array
-    divisor: Array  # of the norm on its skip path; NaN where there is none
+    branch_ratio: Array  # NaN where the skip path carries nothing
+    divisor: Array  # of the norms on its skip path together; NaN where none divides
 
 
 class Measurements(NamedTuple):

@@ -63,6 +63,7 @@ class TransformerRun(Run):
         windows = self.batches[self.step]
         observer = FlowObserver(self.model) if diagnose else None
         loss = self.model.loss(windows, observer)
+        self.model.update_running_statistics()
         dependence = self.instruments.input_dependence()
         self.model.backward(tuning.z_loss, observer, tuning.gradient_factor)
         update = partial(self.optimizer.update, self.step, tuning)
@@ -81,11 +82,12 @@ class TransformerRun(Run):
         return validation_loss(self.model, self.corpus)
 
     def copy_weights(self) -> Array:
-        return self.weights.values.copy()
+        """With the running statistics."""
+        return self.weights.state.copy()
 
     def copy_named_weights(self) -> dict[str, Array]:
         """In the order in which `copy_weights` holds them."""
-        return {name: each.value.copy() for name, each in self.weights.named.items()}
+        return {name: value.copy() for name, value in self.weights.named_state().items()}
 
     @cached_property
     def _examiner(self) -> Examiner:
@@ -96,7 +98,7 @@ class TransformerRun(Run):
         return getattr(self._examiner, method)(*args)
 
     def _state(self) -> list[Array]:
-        return [self.weights.values, *self.optimizer.state]
+        return [self.weights.state, *self.optimizer.state]
 
     def snapshot(self) -> tuple[int, TransformerTracker, list[Array]]:
         return self.step, deepcopy(self.tracker), [array.copy() for array in self._state()]
