@@ -62,6 +62,7 @@ class RaceResult:
     ghosts: dict[Ghost, History] = field(default_factory=dict)
     answers: dict[Question, dict[int, Answer]] = field(default_factory=dict)  # then by run
     earlier: tuple[Ghost, ...] = ()  # those of its ghosts that show the runs before an edit
+    ahead: tuple[History, ...] = ()  # curves that an edit left alone, while they are trained again
     has_large_runs: bool = False  # if so, no run answers a question while they train
 
     @classmethod

@@ -205,13 +205,14 @@ def _adam_for_mup(weights: Weights, design: Design) -> list[Rule]:
 class Method(NamedTuple):
     rules: Callable[[Weights], list[Rule]]
     uses: tuple[str, ...]  # the settings that matter to it alone
+    rate_scale: float = 1  # It learns like Adam at about this many times Adam's rate.
 
 
 _ALL = slice(0, None)
 _ADAM_SETTINGS = ("beta1", "beta2", "eps")
 OPTIMIZERS = {
     "adam": Method(lambda weights: [Adam(weights, _ALL)], _ADAM_SETTINGS),
-    "sgd": Method(lambda weights: [Sgd(weights, _ALL)], ("momentum",)),
+    "sgd": Method(lambda weights: [Sgd(weights, _ALL)], ("momentum",), rate_scale=100),
     "muon": Method(_muon_and_adam, _ADAM_SETTINGS),
 }
 

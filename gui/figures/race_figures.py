@@ -50,7 +50,7 @@ class RaceFigure(Figure):
                 for run, plan in enumerate(experiment.plans)
                 if run not in hidden
             ),
-            *(replace(ghost.plan, name="a ghost") for ghost in experiment.ghosts),
+            *(replace(ghost.plan, name="an earlier run") for ghost in experiment.ghosts),
         ]
         notes = [experiment_note(plans)]
         captioned = self.export and self.export.caption
@@ -93,7 +93,7 @@ class LossFigure(RaceFigure):
         if len(ghosts) > _MOST_GHOSTS_NAMED:
             ghosts = [
                 Entry(
-                    f"{len(ghosts)} ghosts of earlier runs",
+                    f"{len(ghosts)} earlier runs",
                     Style(theme.faded(theme.ink, 0.4), weight=0.6),
                 )
             ]

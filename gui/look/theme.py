@@ -170,6 +170,11 @@ class Theme:
         """The accent as a ground for white text."""
         return QColor("#5564E2") if self.dark else self.accent
 
+    @cached_property
+    def fault(self) -> QColor:
+        """The colour of a mistake in what was typed."""
+        return QColor("#FF8A75" if self.dark else "#B3260A")
+
     def faded(self, colour: QColor, strength: float) -> QColor:
         """Mix a colour with the paper. It stays opaque, as opaque pens draw many times faster."""
         paper = self.paper

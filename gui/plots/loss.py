@@ -186,7 +186,12 @@ class LossChart(TimeChart):
             for ghost, history in data.race.ghosts.items()
             if ghost.plan.name not in data.view.hide
         }
-        others = [losses for _, losses in self.ghosts.values()]
+        ahead = {
+            Ghost(history.plan, 0, len(history)): self._training(history.until(data.view.step))
+            for history in (() if theme.exporting else data.race.ahead)
+            if len(history) > data.race.step and history.plan.name not in data.view.hide
+        }
+        others = [losses for _, losses in (ahead | self.ghosts).values()]
         low, high = self._loss_range([*others, *(line.losses for line in self._behind)])
         if data.view.log:
             low, high = map(math.log10, (max(low, high / 1e9), high))
@@ -214,7 +219,7 @@ class LossChart(TimeChart):
                     above &= steps > opening.max(initial=0) + 0.05 * self.x_axis.high
                 if above.any():
                     self.peaks.append((steps[above], losses[above].max(), line.style))
-        for ghost, (steps, losses) in self.ghosts.items():
+        for ghost, (steps, losses) in (ahead | self.ghosts).items():
             self._step_curve(steps, losses, self._ghost_style(ghost))
         still = not data.status and len(self.lines) <= 6  # then it can afford antialiasing
         for line in self.lines:
@@ -336,7 +341,7 @@ class LossChart(TimeChart):
         for ghost, (steps, losses) in self.ghosts.items():
             if len(steps) and len(self.lines) + len(self.ghosts) <= _MOST_LABELS:
                 at = self.across(steps[-1]), self._inside(losses[-1])
-                ends.append(EndLabel(*at, "ghost", self._ghost_style(ghost), about=_GHOST))
+                ends.append(EndLabel(*at, "earlier", self._ghost_style(ghost), about=_GHOST))
         return ends + self.hidden_labels(self.data.race.experiment)
 
     def _name_baselines(self, canvas: Canvas) -> None:

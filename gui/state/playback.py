@@ -79,6 +79,10 @@ def _continuing(old: RaceResult, new: RaceResult, steps: int) -> RaceResult:
     return replace(new, histories=histories, answers=answers)
 
 
+def _standing(race: RaceResult, steps: int) -> tuple[History, ...]:
+    return tuple(race.standing(run, steps) for run in range(len(race.experiment.runs)))
+
+
 class Playback(QObject):
     changed = Signal()  # anything but new steps
     advanced = Signal()
@@ -184,7 +188,9 @@ class Playback(QObject):
         earlier = (
             old.earlier if self.pending_until else self._as_ghosts(old, new, min(shown, old.step))
         )
-        self._begin_generation(replace(new, earlier=earlier))
+        known = old.ahead if self.pending_until else _standing(old, shown)
+        ahead = tuple(history for history in known if history.plan in new.experiment.trial_plans)
+        self._begin_generation(replace(new, earlier=earlier, ahead=ahead))
         if _pretrained_models(new) != _pretrained_models(old):
             return  # Another model is another experiment, and waits for Play.
         shown = min(shown, new.experiment.steps)

@@ -16,6 +16,7 @@ from normlab.engine.base.errors import InputError
 from normlab.engine.base.machine import available_cores
 from normlab.engine.base.pool import Pool
 from normlab.engine.experiments.experiment import Experiment
+from normlab.engine.experiments.suited_rates import RateChoice
 from normlab.engine.experiments.view import View, Work
 from normlab.engine.formats.sources import LAB_FILE
 from normlab.engine.training.questions import question_of
@@ -61,6 +62,7 @@ class Workspace(QObject):
         self.presenting = False
         self.what_if: WhatIf | None = None
         self.replay_of_cell: Replay | None = None
+        self.rate_choice: RateChoice | None = None  # from the last change of optimiser
         self.playback = Playback(self.pool, self)
         self.downloads = Downloads(self)
         self.probe = ProbeStudy(lambda: self.experiment, self.pool, self)

@@ -54,7 +54,8 @@ def state_notice(workspace: Workspace, opener: Opener) -> tuple[str, list[Offer]
         text = f"One cell of the sweep: {values}. The form holds your own runs."
         return text, [("Back", partial(workspace.look, show="sweep"))]
     if waiting := playback.waiting_ghosts:
-        text = f"Ghosts of {sum(ghost.stop for ghost in waiting):,} steps are not drawn yet."
+        steps = sum(ghost.stop for ghost in waiting)
+        text = f"Earlier runs of {steps:,} steps are not drawn yet."
         return text, [("Train them", playback.train_ghosts)]
     return "", []
 
