@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QBoxLayout, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QBoxLayout, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
 
 from normlab.gui.look.controls import style_sheet
 from normlab.gui.look.theme import Theme
@@ -19,6 +19,7 @@ from normlab.gui.panels.widgets import (
     link_button,
     plain_label,
     row_of,
+    what_if_button,
 )
 from normlab.gui.state.studies import AnyStudy
 from normlab.gui.state.workspace import Workspace
@@ -45,6 +46,8 @@ class Sidebar(QScrollArea):
         keep_room(self.reset)
         title = plain_label("Try it", bold=True)
         self._try_it = row_of(title, self.reset, stretch={title: 1})
+        self.what_if = what_if_button(actions["what_if"])
+        self.what_if.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self._runs_heading = plain_label("Runs", bold=True)
         self.runs = RunList(workspace)
         self.form = SettingsForm(workspace, self.runs)
@@ -56,7 +59,7 @@ class Sidebar(QScrollArea):
         self._layout.setContentsMargins(14, 10, 10, 6)
         self._layout.setSpacing(4)
         for section in (
-            (self._try_it, self.sliders),
+            (self._try_it, self.sliders, self.what_if),
             (self._runs_heading, self.runs),
             (self.all_settings, self.form),
         ):
@@ -104,6 +107,7 @@ class Sidebar(QScrollArea):
         self.sliders.refresh(self.runs.run_id)
         for part in (self._try_it, self.sliders):
             part.setVisible(self._in_lesson and bool(self.sliders.keys))
+        self.what_if.setVisible(self._workspace.in_lab or self._workspace.presenting)
         self.reset.setVisible(self._actions["reset"].isEnabled())
         self.all_settings.setChecked(unfolded)
         self.form.setVisible(unfolded)

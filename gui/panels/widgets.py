@@ -18,6 +18,8 @@ from PySide6.QtWidgets import (
 from normlab.gui.look.icons import icon
 from normlab.gui.look.theme import Theme
 
+POPS_UP = "pops up"  # the name of a button under which its command opens a menu
+
 
 class ActionButton(QToolButton):
     """Follows an action by hand: PySide would delete a default action with its button."""
@@ -158,6 +160,12 @@ def link_button(action: QAction, text: str) -> ActionButton:
     widget = ActionButton(action, text=text)
     widget.setObjectName("link")
     widget.setAutoRaise(True)
+    return widget
+
+
+def what_if_button(action: QAction) -> ActionButton:
+    widget = ActionButton(action, text="What if…  ▾")
+    widget.setObjectName(POPS_UP)
     return widget
 
 

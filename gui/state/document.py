@@ -116,6 +116,7 @@ class Document(QObject):
         self.edits = QUndoGroup(self)  # its active history is that of the work on show
         self.current = self._new_copy(Experiment(), None)
         self.previous: WorkingCopy | None = None
+        self.held: WorkingCopy | None = None  # A detour will come back to it.
         self.copies = [self.current]  # with those set aside
         self.edits.setActiveStack(self.current.history)
         self._tried = ""  # the digest of the last change on disk, so that each is looked at once
@@ -210,7 +211,7 @@ class Document(QObject):
         self._claim_file()
         for other in list(self.copies):
             reachable = other.attached and other.path and other.history.count()
-            if not (other.modified or reachable or other in (copy, self.previous)):
+            if not (other.modified or reachable or other in (copy, self.previous, self.held)):
                 self.copies.remove(other)
                 other.history.deleteLater()
 

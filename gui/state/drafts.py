@@ -173,11 +173,6 @@ class DraftKeeper(QObject):
         for change in (document.edited, document.file_changed, document.opened):
             change.connect(self._keep_soon)
 
-    @property
-    def name(self) -> str:
-        """The name of the draft of the work on show."""
-        return self._document.current.name
-
     def _keep_soon(self) -> None:
         if not (self._soon.isActive() or self._released):  # More typing must not put it off.
             self._soon.start()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
@@ -28,6 +29,14 @@ class Visit:
     index: int | None = None
     slides: dict[Beat, tuple[View, int]] = field(default_factory=dict)  # each one's view and page
     scene: Scene | None = None
+
+
+class Standing(NamedTuple):
+    """How the lesson on show stands, for coming back to it from a detour."""
+
+    place: Place | None
+    guess: str
+    visit: Visit
 
 
 class Lecture(QObject):
@@ -70,14 +79,22 @@ class Lecture(QObject):
         self._visit = self._visits.pop(path, Visit()) if path and back else Visit()
         scene = self._visit.scene
         if scene and same_work(scene.experiment, self._document.experiment):
-            self.workspace.restore(scene)
-            self.workspace.set_view(scene.view)
+            self.workspace.resume(scene)
         self._read_lesson()
         if self.start and back:
             last = len(self.slides) - 1
             self._return_to(last if self._visit.index is None else min(self._visit.index, last))
         elif self.start:
             self.show(0, run=clicked or self.start.beat.stop == 1)
+
+    def standing(self) -> Standing:
+        return Standing(self.place, self.guess, self._visit)
+
+    def resume(self, standing: Standing) -> None:
+        self.place, self.guess, self._visit = standing
+        if self.place:
+            self._read_lesson()  # Its words may have changed meanwhile.
+        self.changed.emit()
 
     def _read_lesson(self) -> None:
         experiment = self._document.experiment

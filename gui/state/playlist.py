@@ -24,11 +24,16 @@ class Playlist(QObject):
         self.position = -1  # of the lesson last asked for
         self.awaited = False  # That lesson has not opened yet.
         self.going_back = False  # It is to open where it was left.
+        self.detour: Path | None = None  # This lesson is shown without leaving the lecture's place.
 
     @property
     def in_lecture(self) -> bool:
         """Whether the experiment on show is one of these lessons."""
-        return self._document.path in self.paths
+        return self._document.path in self.paths and not self.on_detour
+
+    @property
+    def on_detour(self) -> bool:
+        return self.detour is not None and self._document.path == self.detour
 
     def use(self, lecture: Path) -> None:
         self.paths = lesson_paths(lecture)
@@ -44,7 +49,7 @@ class Playlist(QObject):
     def follow_document(self) -> None:
         """Take note of what has opened. A built-in lesson brings its own lecture along."""
         path = self._document.path
-        if path and is_built_in(path) and not self.in_lecture:
+        if path and is_built_in(path) and not (self.in_lecture or self.on_detour):
             for lecture in lectures_on_offer():
                 if path in lesson_paths(lecture):
                     self.use(lecture)
@@ -63,6 +68,7 @@ class Playlist(QObject):
         elif position >= 0:
             # Noted first, so that the clicker can step over a lesson that will not open.
             self.position = position
+            self.detour = None
             self.awaited = True
             self.going_back = back
             self.wanted.emit(self.paths[position])

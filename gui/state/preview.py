@@ -77,7 +77,7 @@ class UpNext(QObject):
                 return "The question"
             return preview.picture if preview.script.pictured else "Words alone"
         if not playlist.in_lecture:
-            return "The end."
+            return "Back to where you were." if playlist.on_detour else "The end."
         position, lacking = playlist.teachable(playlist.position + 1, 1)
         following = "The end."
         if position < len(playlist.paths):

@@ -202,6 +202,13 @@ class Workspace(QObject):
         self.sweep.restore(scene.sweep)
         self.playback.resume(scene.race, self.experiment)
 
+    def resume(self, scene: Scene, what_if: WhatIf | None = None) -> None:
+        """Show a scene again as it was, with its view and the what-if that it belonged to."""
+        self.what_if = what_if
+        self.restore(scene)
+        self.set_view(scene.view)
+        self.edited.emit()
+
     def _opened(self) -> None:
         self._going_on.stop()
         self.what_if = self.replay_of_cell = None
@@ -329,10 +336,7 @@ class Workspace(QObject):
 
     def drop_what_if(self) -> None:
         if what_if := self.what_if:
-            self.what_if = None
-            self.restore(what_if.rehearsed)
-            self.set_view(what_if.rehearsed.view)
-            self.edited.emit()
+            self.resume(what_if.rehearsed)
 
     def keep_what_if(self) -> None:
         if what_if := self.what_if:

@@ -4,10 +4,12 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
+from PySide6.QtCore import QPoint, QRect, Qt
 from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QMainWindow, QMenu
+from PySide6.QtWidgets import QMainWindow, QMenu, QToolButton
 
-from normlab.gui.window.dialogs import key_names
+from normlab.gui.panels.widgets import POPS_UP
+from normlab.gui.window.dialogs import dialog_parent, key_names
 from normlab.gui.window.digit_keys import DigitKeys
 
 _ROLES = {"quit": QAction.MenuRole.QuitRole, "about": QAction.MenuRole.AboutRole}
@@ -90,6 +92,19 @@ def _add(menu: QMenu, command: Command) -> QAction:
         action.setChecked(command.checked())
     action.triggered.connect(lambda: command.run())
     return action
+
+
+def pop_up(window: QMainWindow, commands: list[Command]) -> None:
+    """Open a menu on the laptop: under the button that asks for it, or else mid-window."""
+    parent = dialog_parent(window)
+    menu = QMenu(parent)
+    menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    _fill(menu, lambda: commands)
+    place = parent.mapToGlobal(parent.rect().center()) - QRect(QPoint(), menu.sizeHint()).center()
+    for each in parent.findChildren(QToolButton, POPS_UP):
+        if each.isVisible():
+            place = each.mapToGlobal(each.rect().bottomLeft())
+    menu.popup(place)
 
 
 def _fill(menu: QMenu, commands: Callable[[], list[Command]]) -> None:

@@ -39,6 +39,7 @@ from normlab.gui.state.lecture import Lecture
 from normlab.gui.state.preferences import Preferences
 from normlab.gui.state.workspace import Workspace
 from normlab.gui.window.commands import Actions
+from normlab.gui.window.detour import Detour
 from normlab.gui.window.exporter import Exporter
 from normlab.gui.window.frames import FrameClock
 from normlab.gui.window.lab import Lab
@@ -78,7 +79,8 @@ class MainWindow(Guarded, QMainWindow):
         self.typing = TypingGuard(workspace, self)
         self.opener = Opener(self.lecture, self.typing, preferences, self)
         self.saver = Saver(self.lecture, self.typing, preferences, self)
-        self.lab = Lab(self.lecture, self.opener, self)
+        self.detour = Detour(self.lecture, self.opener, self.typing, self)
+        self.lab = Lab(self.lecture, self.opener, self.detour, self)
         self.startup = Startup(self.lecture, self.opener, preferences)
         self.exporter = Exporter(workspace, self.lecture, preferences, self)
         self.presenter = Presenter(self, workspace, preferences)
@@ -99,13 +101,14 @@ class MainWindow(Guarded, QMainWindow):
             self.opener,
             self.saver,
             self.lab,
+            self.detour,
             self.exporter,
             self.presenter,
             preferences,
             own,
         )
         self.commands.build(self, all_menus(parts), self._changed)
-        self.stage = Stage(self.lecture, self.lab, self.commands)
+        self.stage = Stage(self.lecture, self.detour, self.commands)
         self.setCentralWidget(self.stage)
         self.sidebar = Sidebar(workspace, self.commands, preferences.all_settings)
         self.dock = self._dock("Settings", self.sidebar)
@@ -290,7 +293,9 @@ class MainWindow(Guarded, QMainWindow):
             projector.toggle_form()
         else:
             self.setFocus()
-            self.dock.setVisible(not self.dock.isVisible())
+            in_view = self.dock.isVisible() and not self.dock.visibleRegion().isEmpty()
+            self.dock.setVisible(not in_view)
+            self.dock.raise_()  # It may lie behind the editor's tab.
 
     def _write_lesson(self) -> None:
         if not self.editor:

@@ -11,7 +11,13 @@ from typing import NamedTuple
 from PySide6.QtWidgets import QMainWindow
 
 from normlab.engine.experiments.view import VIEWS
-from normlab.engine.formats.sources import lecture_title, lectures_on_offer, lesson_id, lesson_title
+from normlab.engine.formats.sources import (
+    lecture_title,
+    lectures_on_offer,
+    lesson_id,
+    lesson_title,
+    what_ifs,
+)
 from normlab.engine.pretrained.releases import RELEASES, labels
 from normlab.gui.help.manual import CONTENTS, GLOSSARY
 from normlab.gui.help.reader import show_help
@@ -21,7 +27,8 @@ from normlab.gui.state import ghosts, looking, playing, steering
 from normlab.gui.state.lecture import Lecture
 from normlab.gui.state.preferences import SCHEMES, Preferences
 from normlab.gui.state.workspace import Workspace
-from normlab.gui.window.commands import Command, MenuEntry, Submenu
+from normlab.gui.window.commands import Command, MenuEntry, Submenu, pop_up
+from normlab.gui.window.detour import Detour
 from normlab.gui.window.dialogs import show_about, show_keys, show_log
 from normlab.gui.window.exporter import Exporter
 from normlab.gui.window.lab import Lab
@@ -51,6 +58,7 @@ class Parts(NamedTuple):
     opener: Opener
     saver: Saver
     lab: Lab
+    detour: Detour
     exporter: Exporter
     presenter: Presenter
     preferences: Preferences
@@ -298,6 +306,12 @@ def _lecture_menu(parts: Parts) -> list[MenuEntry]:
             for index, path in enumerate(lecture.playlist.paths)
         ]
 
+    def questions() -> list[Command]:
+        return [
+            Command("", lesson_title(path), "", partial(parts.detour.go_to, path))
+            for path in what_ifs()
+        ]
+
     def screens() -> list[Command]:
         return [
             Command(
@@ -355,6 +369,13 @@ def _lecture_menu(parts: Parts) -> list[MenuEntry]:
             enabled=lambda: parts.workspace.in_lab,
             tip="Open the lesson that explains the collapse.",
         ),
+        Command(
+            "what_if",
+            "W&hat If…",
+            "Q",
+            lambda: pop_up(parts.window, questions()),
+            tip="Answer a question from the floor (Q). Backspace comes back.",
+        ),
         None,
         Command(
             "present",
@@ -394,9 +415,13 @@ def _lecture_menu(parts: Parts) -> list[MenuEntry]:
             presenting_keys="PgDown Right Down",
         ),
         Command(
-            "back", "&Back", "PgUp", partial(click, parts.lab.back), presenting_keys="PgUp Left Up"
+            "back",
+            "&Back",
+            "PgUp",
+            partial(click, parts.detour.back),
+            presenting_keys="PgUp Left Up",
         ),
-        Command("return", "Back to the Beat", "Backspace", lecture.back_to_the_beat),
+        Command("return", "Back to the Beat", "Backspace", parts.detour.back_to_the_script),
         Command(
             "keep_what_if",
             "&Keep the What-if",

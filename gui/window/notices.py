@@ -91,8 +91,9 @@ def what_if_notice(workspace: Workspace, lecture: Lecture) -> tuple[str, list[Of
     """Tell the lecturer that this is a what-if. The slide itself tells the class."""
     if not workspace.what_if:
         return "", []
+    key = "" if lecture.playlist.on_detour else " (Backspace)"  # That key ends a detour.
     return "This is a what-if. It is not in the lesson, and is not saved, unless you keep it.", [
-        ("Back to the beat (Backspace)", lecture.back_to_the_beat),
+        (f"Back to the beat{key}", lecture.back_to_the_beat),
         ("Keep it", workspace.keep_what_if),
     ]
 

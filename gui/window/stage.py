@@ -24,10 +24,10 @@ from normlab.gui.panels.timeline import Timeline
 from normlab.gui.panels.view_options import ViewOptions
 from normlab.gui.panels.view_tabs import ViewTabs
 from normlab.gui.panels.vote import Vote
-from normlab.gui.panels.widgets import ActionButton, link_button, row_of
+from normlab.gui.panels.widgets import ActionButton, link_button, row_of, what_if_button
 from normlab.gui.state import narration
 from normlab.gui.state.lecture import Lecture
-from normlab.gui.window.lab import Lab
+from normlab.gui.window.detour import Detour
 from normlab.gui.window.under_slide import UnderSlide
 
 _CARD_MARGIN, _SIDE_MARGIN = 3, 10  # in pixels
@@ -49,17 +49,17 @@ class _Card(Guarded, QWidget):
 class Stage(Guarded, QWidget):
     resized = Signal()
 
-    def __init__(self, lecture: Lecture, lab: Lab, actions: Mapping[str, QAction]) -> None:
+    def __init__(self, lecture: Lecture, detour: Detour, actions: Mapping[str, QAction]) -> None:
         super().__init__()
         workspace = lecture.workspace
-        self._workspace, self._lecture, self._lab = workspace, lecture, lab
-        self.to_lab = link_button(actions["open_lab"], "‹ Back to the lab")
+        self._workspace, self._lecture, self._detour = workspace, lecture, detour
+        self.way_back = link_button(actions["return"], "")
         self.tabs = ViewTabs(actions)
         self.options = ViewOptions(workspace, actions)
         self._header = QWidget()
         self._header_row = QBoxLayout(QBoxLayout.Direction.LeftToRight, self._header)
         self._header_row.setContentsMargins(0, 0, 0, 0)
-        self._tab_row = row_of(self.to_lab, self.tabs, stretch={self.tabs: 1})
+        self._tab_row = row_of(self.way_back, self.tabs, stretch={self.tabs: 1})
         self._header_row.addWidget(self._tab_row, 1)
         self._header_row.addWidget(self.options)
         self._card = _Card()
@@ -73,7 +73,10 @@ class Stage(Guarded, QWidget):
         self.download = Banner("Download", "#DDF0D5")
         self.sliders = Sliders(workspace, QBoxLayout.Direction.LeftToRight)
         self.all_settings = ActionButton(actions["form"], text="All settings")
-        self._console_row = row_of(self.sliders, self.all_settings, stretch={self.sliders: 1})
+        self.what_if = what_if_button(actions["what_if"])
+        self._console_row = row_of(
+            self.sliders, self.what_if, self.all_settings, stretch={self.sliders: 1}
+        )
         self._console_row.hide()
         self.notes: ConsoleNotes | None = None
         self.timeline = Timeline(workspace, actions)
@@ -163,8 +166,10 @@ class Stage(Guarded, QWidget):
 
     def _show_controls(self, script: Script, theme: Theme) -> None:
         self._header.setVisible(not self._shows_lab)
-        self.to_lab.setVisible(self._lab.explaining)
-        self.options.refresh(script.pictured, self._lecture.astray)
+        origin = self._detour.origin
+        self.way_back.setText(f"‹ Back to {origin}")
+        self.way_back.setVisible(bool(origin))
+        self.options.refresh(script.pictured, self._lecture.astray and not origin)
         needed = self._tab_row.minimumSizeHint().width() + self.options.minimumSizeHint().width()
         directions = QBoxLayout.Direction
         fits = needed + 2 * _SIDE_MARGIN < self.width()
@@ -181,16 +186,16 @@ class Stage(Guarded, QWidget):
         shown = mirrored is not None
         self.under.setVisible(not shown)
         self._console_row.setVisible(shown)
-        with_notes = shown and not self._workspace.in_lab
-        if with_notes and not self.notes:
+        if shown and not self.notes:
             self.notes = ConsoleNotes(self._lecture)
             self._columns.addWidget(self.notes, 3)
-            self.notes.show()
-        elif self.notes and not with_notes:
+        elif self.notes and not shown:
             self.notes.hide()
             self.notes.deleteLater()
             self.notes = None
-        if self.notes and mirrored:
+        if self.notes:  # Its clock runs on while the lab hides it.
+            self.notes.setVisible(not self._workspace.in_lab)
+        if self.notes and mirrored and not self.notes.isHidden():
             self._columns.activate()
             self.notes.refresh(theme, mirrored)
         if shown:

@@ -94,7 +94,9 @@ class Startup:
     def note_place(self) -> None:
         """Write where the user is into the preferences, for the next launch."""
         preferences, source = self._preferences, self._playlist.source
-        preferences.path, preferences.lesson = path_to_store(self._document.path)
-        preferences.draft = self._opener.drafts.name if self._document.modified else ""
-        preferences.view = self._workspace.data.view.show
+        copy = self._document.held or self._document.current  # A detour is not come back to.
+        preferences.path, preferences.lesson = path_to_store(copy.path)
+        preferences.draft = copy.name if copy.modified else ""
+        if copy is self._document.current:
+            preferences.view = self._workspace.data.view.show
         preferences.lecture = "" if is_built_in(source) else str(source)

@@ -150,11 +150,11 @@ def test_why_opens_the_explanation_and_back_finds_the_lab_as_it_was(lab, way_bac
     lab.menu("Lecture", "Why?")
     lab.window.refresh()
     assert lesson_id(lab.document.path) == "lost-input"
-    lab.click(lab.window.stage.to_lab) if way_back == "link" else lab.press("PgUp")
+    lab.click(lab.window.stage.way_back) if way_back == "link" else lab.press("PgUp")
     assert (lab.workspace.in_lab, lab.data.view.show, lab.losses) == (True, "lab", losses)
     lab.click(lab.window.toolbar.lectures)
     lab.window.refresh()
-    assert (lab.lecture.playlist.position, lab.window.stage.to_lab.isVisible()) == (0, False)
+    assert (lab.lecture.playlist.position, lab.window.stage.way_back.isVisible()) == (0, False)
 
 
 def test_a_visit_to_the_lab_keeps_the_place_in_a_lecture_of_your_own(lab, tmp_path):
