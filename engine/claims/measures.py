@@ -14,6 +14,7 @@ import numpy as np
 
 from normlab.engine.base.errors import InputError, shown, unknown
 from normlab.engine.base.values import Number, format_value
+from normlab.engine.experiments.grid import AXES
 from normlab.engine.experiments.view import METRICS, PROBED, Work
 from normlab.engine.model.buffers import Array
 from normlab.engine.settings.spelling import parse_settings
@@ -283,7 +284,9 @@ def sweep_point(layout: Layout, run: str, given: Mapping[str, object], free: str
     names = [plan.name for plan in layout.experiment.plans]
     if run not in names:
         raise unknown("run", run, names)
-    values = parse_settings(given)
+    values = parse_settings({key: raw for key, raw in given.items() if key != "equation"})
+    if "equation" in given:
+        values["equation"] = AXES["equation"].item.parse("equation", given["equation"])
     left_open = ("seed", free)
     unwanted = [key for key in values if key not in layout.keys or key in left_open]
     if unwanted:

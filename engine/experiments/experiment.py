@@ -20,14 +20,17 @@ from normlab.engine.experiments.plan import Change, Ghost, RunPlan, moved_seed
 from normlab.engine.experiments.view import Export, View
 from normlab.engine.model.architectures import PLAIN
 from normlab.engine.pretrained.releases import RELEASES
+from normlab.engine.settings import custom_placement
 from normlab.engine.settings.borrowed import translate
 from normlab.engine.settings.borrowed_training import ACCUMULATION
+from normlab.engine.settings.equation_kinds import OWN, part_for
 from normlab.engine.settings.spelling import ignored_keys, parse_settings
 from normlab.engine.settings.table import (
     BUILT_IN_TEXT,
     PRETRAINED_DEFAULTS,
     SETTINGS,
     SHAPE_KEYS,
+    WIRING_KEYS,
     Settings,
     check_settings,
     display_value,
@@ -43,7 +46,7 @@ MAX_REPEATS = 10
 
 @dataclass(frozen=True)
 class RunSpec:
-    name: str = ""  # empty: named after its architecture or placement
+    name: str = ""  # empty: named after its architecture, placement or equation
     overrides: Mapping[str, Any] = field(default_factory=dict)
     changes: tuple[Change, ...] = ()
     # The id stays the same through renaming, editing and removing runs. It is never stored.
@@ -52,7 +55,7 @@ class RunSpec:
 
 def implied_runs(shared: Mapping[str, Any]) -> tuple[RunSpec, ...]:
     """Return the runs of a file that lists none."""
-    if shared.keys() & {"placement", "architecture", "pretrained"}:
+    if shared.keys() & {*WIRING_KEYS, "architecture", "pretrained"}:
         return (RunSpec(),)
     return RunSpec(overrides={"placement": "pre"}), RunSpec(overrides={"placement": "post"})
 
@@ -88,10 +91,12 @@ class Experiment:
             own = run.overrides
             with located(f"run {number}") if own.keys() - {"placement"} else nullcontext():
                 settings = self.settings_of(number - 1)
-            kind = own.get("architecture") or own.get("placement") or settings.architecture
+            kind = own.get("architecture")
+            if not kind and not own.keys() & WIRING_KEYS:
+                kind = settings.architecture
             if settings.pretrained:
                 kind = display_value("pretrained", settings.pretrained)[:76]
-            kind = kind or settings.placement
+            kind = kind or settings.block_name
             name = run.name or free_name(kind, taken)
             taken.append(name)
             plans.append(RunPlan(name, settings, run.changes))
@@ -141,16 +146,26 @@ class Experiment:
     def settings_of(self, run: int, overriding: Mapping[str, Any] | None = None) -> Settings:
         """Return a run's settings, as they would be once overridden with these checked values."""
         values = overriding or {}
-        own = _without_conflicts(self.runs[run].overrides, values)
-        return Settings.from_values(layered(_updated(self.shared, values), own))
+        return Settings.from_values(layered(self._shared_at(values), self._own_at(run, values)))
+
+    def _shared_at(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return _updated(self.shared, _for_all_runs(values))
+
+    def _own_at(self, run: int, values: Mapping[str, Any]) -> dict[str, Any]:
+        common = _for_all_runs(values)
+        own = _without_conflicts(self.runs[run].overrides, common)
+        if len(common) == len(values):
+            return own
+        equation = part_for(values["equation"], run, len(self.runs))
+        return own if equation == OWN else _updated(own, {"equation": equation})
 
     def at_point(self, values: Mapping[str, Any]) -> "Experiment":
         """Return the runs as a sweep trains them at these checked values, with no changes."""
         runs = tuple(
-            replace(run, overrides=_without_conflicts(run.overrides, values), changes=())
-            for run in self.runs
+            replace(run, overrides=self._own_at(index, values), changes=())
+            for index, run in enumerate(self.runs)
         )
-        return Experiment(_updated(self.shared, values), runs)
+        return Experiment(self._shared_at(values), runs)
 
     def with_settings(self, values: Mapping[str, object], run: int | None = None) -> "Experiment":
         """Change the shared settings, or one run's own. A value of None removes a setting."""
@@ -162,6 +177,10 @@ class Experiment:
 
     def overridden(self, values: Mapping[str, object]) -> "Experiment":
         """Set these for every run, whatever the runs or the grid say. Borrowed names will do."""
+        keys = {typed: custom_placement.custom_key(typed, raw) for typed, raw in values.items()}
+        if custom := {key: values[typed] for typed, key in keys.items() if key}:
+            others = {typed: raw for typed, raw in values.items() if not keys[typed]}
+            return self.overridden(others)._with_custom_placement(custom)
         shared = TypedTable(self.shared)
         typed = TypedTable(values, shared, [TypedTable(run.overrides, shared) for run in self.runs])
         table, notes = translate(typed)
@@ -172,6 +191,20 @@ class Experiment:
         remarks = (*self.remarks, *notes, *ignored_keys(table))
         return replace(self._for_every_run(clean), repeats=repeats, remarks=remarks)
 
+    def _with_custom_placement(self, given: Mapping[str, object]) -> "Experiment":
+        kinds = custom_placement.KINDS
+        values = {key: kinds[key].parse(key, raw) for key, raw in given.items() if raw is not None}
+        experiment = self
+        for index, plan in enumerate(self.plans):
+            if equation := custom_placement.overriding_equation(plan.settings, values):
+                experiment = experiment.with_settings({"equation": equation}, index)
+                if "architecture" not in self.runs[index].overrides and not self.runs[index].name:
+                    name = free_name(custom_placement.CUSTOM, [run.name for run in experiment.runs])
+                    experiment = experiment.with_run(index, name=name)
+        if experiment is self:
+            return replace(self, remarks=(*self.remarks, *map(custom_placement.idle_note, values)))
+        return replace(experiment, grid=_without_axes(self.grid, WIRING_KEYS))
+
     def _for_every_run(self, clean: dict[str, Any]) -> "Experiment":
         around = dict(self.shared)
         for run in self.runs:
@@ -181,12 +214,9 @@ class Experiment:
         runs = tuple(
             replace(run, overrides=_without_conflicts(run.overrides, clean)) for run in self.runs
         )
-        if "pretrained" in clean and self.runs == implied_runs({}):
+        if clean.keys() & {"pretrained", "equation"} and self.runs == implied_runs({}):
             runs = implied_runs(clean)
-        grid = self.grid
-        if grid:
-            for key in clean:
-                grid = grid.with_axis(key, ())
+        grid = _without_axes(self.grid, _replaced_by(clean))
         return replace(self, shared=_updated(self.shared, clean), runs=runs, grid=grid)
 
     def with_pretrained(self, source: str, run: int | None = None) -> "Experiment":
@@ -265,6 +295,8 @@ def _updated(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
         old, new = (display_value("text", each.get("text")) for each in (values, changes))
         if old != new:  # A stored run's split follows its text to another folder, and no further.
             merged["held_out"] = None
+    if any(map(changes.get, WIRING_KEYS)):
+        merged |= dict.fromkeys(WIRING_KEYS)
     merged.update(changes)
     return {key: merged[key] for key in SETTINGS if merged.get(key) is not None}
 
@@ -272,8 +304,26 @@ def _updated(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
 def _without_conflicts(own: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
     """Remove from a run's own settings whatever would win over these shared values."""
     keeps_architecture = "architecture" in own and "architecture" not in values
-    beside = {key: values[key] for key in PLAIN if key in values and keeps_architecture}
-    return _updated(own, dict.fromkeys(values) | beside)
+    parts = (*PLAIN, "equation")
+    beside = {key: values[key] for key in parts if key in values and keeps_architecture}
+    return _updated(own, dict.fromkeys(_replaced_by(values)) | beside)
+
+
+def _replaced_by(values: Mapping[str, Any]) -> list[str]:
+    return [*values, *(WIRING_KEYS if values.keys() & WIRING_KEYS else ())]
+
+
+def _for_all_runs(values: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A sweep's values, without an equation that is given run by run."""
+    if "|" not in values.get("equation", ""):
+        return values
+    return {key: value for key, value in values.items() if key != "equation"}
+
+
+def _without_axes(grid: Grid | None, keys: Iterable[str]) -> Grid | None:
+    for key in keys:
+        grid = grid and grid.with_axis(key, ())
+    return grid
 
 
 def free_name(name: str, taken: list[str]) -> str:

@@ -8,12 +8,13 @@ from typing import Any
 
 from normlab.engine.base.errors import InputError
 from normlab.engine.base.values import Number, Several, Text
-from normlab.engine.settings.table import SETTINGS
+from normlab.engine.settings.equation_kinds import EquationPerRun
+from normlab.engine.settings.table import SETTINGS, check_one_wiring
 
 MAX_CELLS = 100_000
 DEFAULT_RATES = (1e-5, 1e-4, 1e-3, 5e-3, 1e-2, 5e-2)
 AXES = {
-    key: Several(setting.kind, at_least_one=True)
+    key: Several(EquationPerRun() if key == "equation" else setting.kind, at_least_one=True)
     for key, setting in SETTINGS.items()
     if key != "text_sha256"
 }
@@ -28,6 +29,9 @@ class Grid:
     axes: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
     fixed: Mapping[str, Any] = field(default_factory=dict)  # in place of the runs' own values
     edge: bool = False  # also find, by bisection, where between two rates learning ends
+
+    def __post_init__(self) -> None:
+        check_one_wiring(self.axes)
 
     @property
     def lr(self) -> tuple[float, ...]:
@@ -60,7 +64,7 @@ def parse_axis(key: str, typed: str) -> tuple[Any, ...]:
     kind = SETTINGS[key].kind
     span = _RANGE.fullmatch(typed.strip().lower())
     if isinstance(kind, Text):
-        return tuple(kind.parse(key, part) for part in typed.split(";") if part.strip())
+        return tuple(AXES[key].item.parse(key, part) for part in typed.split(";") if part.strip())
     if not (span and isinstance(kind, Number)):
         return AXES[key].parse(key, typed) if typed.strip() else ()
     low, high = sorted(kind.parse(key, end) for end in span.group(1, 2))

@@ -19,6 +19,7 @@ from normlab.engine.formats.schema import Table
 from normlab.engine.formats.syntax import check_path, decode_toml, parse_toml
 from normlab.engine.formats.tables import from_table, full_path, to_table
 from normlab.engine.settings.borrowed import needs_translating
+from normlab.engine.settings.custom_placement import custom_key
 from normlab.engine.settings.spelling import parse_settings, setting_named
 from normlab.engine.settings.table import PATH_KEYS
 
@@ -72,7 +73,7 @@ def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
                 raise InputError(f"write KEY=VALUE, not {shown(assignment)}")
             key, value = key.strip(), value.strip().strip("\"'")
             given: dict[str, Any] = {key: value}
-            if key != "repeats" and not needs_translating(key):
+            if key != "repeats" and not needs_translating(key) and not custom_key(key, value):
                 parsed = parse_typed(key, value)  # A bad value is refused at once.
                 as_typed = key not in parsed or key in ("schedule", "architecture")
                 given = given if as_typed and not parsed.keys() & PATH_KEYS else parsed

@@ -7,20 +7,46 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from normlab.engine.base.errors import InputError
-from normlab.engine.base.values import Choice, Text
+from normlab.engine.base.values import Choice, Several, Text
 from normlab.engine.claims.writing import conditions
+from normlab.engine.experiments.grid import AXES
 from normlab.engine.experiments.lesson import Beat, Lesson
 from normlab.engine.experiments.view import PIECES, View
-from normlab.engine.formats.schema import BEAT, LESSON, PROSE, SCHEMA, VIEW, Schema, Table
+from normlab.engine.formats.custom_migration import with_equations
+from normlab.engine.formats.schema import (
+    BEAT,
+    GHOST,
+    GRID,
+    LESSON,
+    PROSE,
+    RUN,
+    SCHEMA,
+    VIEW,
+    Schema,
+    Table,
+)
+from normlab.engine.settings import custom_placement
+from normlab.engine.settings.stops import SLIDER_KEYS
 from normlab.engine.settings.table import Settings, is_path
 from normlab.engine.text.records import JSON_SUFFIXES
 
-_STORED_VIEW = VIEW | {"piece": Choice(PIECES, {"norm": "all"})}
+_STORED_AXIS = Choice(tuple(AXES), {key: key for key in custom_placement.DEFAULTS})
+_STORED_VIEW = VIEW | {
+    "piece": Choice(PIECES, {"norm": "all"}),
+    "x": _STORED_AXIS,
+    "y": _STORED_AXIS,
+}
+_CUSTOM = custom_placement.KINDS
 STORED_SCHEMA: Schema = {
     **SCHEMA,
+    **_CUSTOM,
+    "run": RUN | _CUSTOM,
+    "ghost": {**GHOST, **_CUSTOM},
+    "sweep": GRID | {key: Several(kind, at_least_one=True) for key, kind in _CUSTOM.items()},
     "view": _STORED_VIEW,
     "beat": BEAT | _STORED_VIEW,
-    "lesson": LESSON | {"explanation": PROSE},
+    "lesson": LESSON
+    | {"explanation": PROSE, "sliders": Several(Choice(SLIDER_KEYS, {"skip": "skip"}))},
     "claim": {"says": Text(300), "check": Text(500)},
 }
 _RENAMED_FIGURES = {"loss": "train", "probe": "depth"}
@@ -28,7 +54,7 @@ _RENAMED_FIGURES = {"loss": "train", "probe": "depth"}
 
 def migrated(table: Table) -> Table:
     """A table that has been checked against `STORED_SCHEMA`, with today's names and meanings."""
-    table = _with_split_as_stored(table)
+    table = with_equations(_with_split_as_stored(table))
     if (figure := table.get("export", {}).get("figure")) in _RENAMED_FIGURES:
         table["export"] = table["export"] | {"figure": _RENAMED_FIGURES[figure]}
     return table

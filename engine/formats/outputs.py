@@ -130,7 +130,7 @@ def write_weights(path: Path, history: History, weights: dict[str, Array]) -> No
     plan = history.plan
     settings = {
         key: display_value(key, value) if is_path(key, value) else value
-        for key, value in vars(plan.settings).items()
+        for key, value in plan.settings.as_values().items()
     }
     metadata = {
         "run": plan.name,

@@ -12,7 +12,7 @@ from normlab.engine.experiments.grid import AXES, FIXABLE
 from normlab.engine.experiments.view import METRICS, PANELS, PIECES, PROBED, VIEWS
 from normlab.engine.settings.spelling import match_keys
 from normlab.engine.settings.stops import SLIDER_KEYS
-from normlab.engine.settings.table import LIVE_KEYS, MAX_STEPS, SETTINGS
+from normlab.engine.settings.table import LIVE_KEYS, MAX_STEPS, SETTINGS, check_one_wiring
 
 FORMAT = 1
 NAME = Text(80)
@@ -104,20 +104,22 @@ EXPORT: dict[str, Kind] = {
     "cursor": Switch(),
 }
 TITLE = Text(200)
+RUN: dict[str, Kind] = {"name": NAME, **_SETTINGS}
+GHOST: Schema = {"name": NAME, "start": _STEP, "stop": _STEP, **_SETTINGS, "change": _CHANGE}
 SCHEMA: Schema = {
     "format": Number(1, 1e9, whole=True),
     "made_with": Text(80),
     "title": TITLE,
     **_SETTINGS,
     "repeats": REPEATS,
-    "run": {"name": NAME, **_SETTINGS},
+    "run": RUN,
     "change": {**_CHANGE, "run": NAME},
     "sweep": GRID,
     "view": VIEW,
     "export": EXPORT,
     "lesson": LESSON,
     "beat": {**BEAT, **VIEW},
-    "ghost": {"name": NAME, "start": _STEP, "stop": _STEP, **_SETTINGS, "change": _CHANGE},
+    "ghost": GHOST,
 }
 LISTED = ("run", "change", "beat", "claim", "ghost")  # written [[like this]]
 MAX_BEATS = 500
@@ -170,7 +172,7 @@ def clean_table(table: object, schema: Schema) -> Table:
             raw = "off"  # in a change, from Python
         if raw is None:
             continue
-        if kind is _SETTINGS.get(key) and not isinstance(kind, Several) and isinstance(raw, list):
+        if type(kind) is type(_SETTINGS.get(key)) and isinstance(raw, list):
             raise InputError(f"{key} must be one value here; a list belongs under [sweep]")
         if not isinstance(kind, Mapping):
             clean[key] = kind.parse(key, raw)
@@ -182,4 +184,5 @@ def clean_table(table: object, schema: Schema) -> Table:
         else:
             with located(f"[{key}]"):
                 clean[key] = clean_table(raw, kind)
+    check_one_wiring(clean)
     return clean

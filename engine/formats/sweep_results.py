@@ -10,9 +10,12 @@ from normlab.engine.base.errors import InputError, located
 from normlab.engine.base.files import MEGABYTE, make_folder, read_bytes
 from normlab.engine.base.values import format_value
 from normlab.engine.formats.configs import is_json_results
+from normlab.engine.formats.custom_migration import CustomAxes
 from normlab.engine.formats.experiment_file import parse_experiment, portable_toml
+from normlab.engine.formats.migrations import STORED_SCHEMA
 from normlab.engine.formats.outputs import Row, write_csv, write_json
-from normlab.engine.formats.schema import FORMAT, check_format
+from normlab.engine.formats.schema import FORMAT, check_format, clean_table
+from normlab.engine.formats.syntax import parse_toml
 from normlab.engine.studies.cell import CellResult
 from normlab.engine.studies.layout import CELL_KEYS, LR, SEED, Cell
 from normlab.engine.studies.result import OUTCOME_COLUMNS, Finished, SweepResult, at
@@ -98,7 +101,9 @@ def read_sweep(path: Path, text_folders: Sequence[Path] = ()) -> SweepResult:
                 parse_experiment(summary["experiment"], [path.parent, *text_folders])
             )
             axes = result.layout.values[0][SEED + 1 :]
-            for start, places, outcome in summary["cells"]:
+            custom = CustomAxes(clean_table(parse_toml(summary["experiment"]), STORED_SCHEMA))
+            for start, stored_places, outcome in summary["cells"]:
+                places = custom.places(stored_places) if custom.keys else stored_places
                 cell = Cell([*start, *(axis[i] for axis, i in zip(axes, places, strict=True))])
                 if not cell.lr > 0 or -1 in at(result.layout.index(cell), LR, 0):
                     raise ValueError("a cell lies outside the grid")

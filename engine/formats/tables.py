@@ -13,6 +13,7 @@ from normlab.engine.experiments.grid import FIXABLE, Grid
 from normlab.engine.experiments.lesson import Beat, Lesson
 from normlab.engine.experiments.plan import Change, Ghost, RunPlan
 from normlab.engine.experiments.view import Export, View
+from normlab.engine.formats.custom_migration import idle_notes
 from normlab.engine.formats.migrations import (
     STORED_SCHEMA,
     migrated,
@@ -95,7 +96,8 @@ def from_table(source: Mapping[str, Any], find: Callable[[str], Path]) -> Experi
     check_format(source)
     check_counts(source)
     source, notes = _translated(source)
-    table = migrated(clean_table(source, STORED_SCHEMA))
+    stored = clean_table(source, STORED_SCHEMA)
+    table = migrated(stored)
 
     def settings_in(entry: Table) -> Table:
         return {
@@ -110,7 +112,7 @@ def from_table(source: Mapping[str, Any], find: Callable[[str], Path]) -> Experi
     for entry in table.get("ghost", []):
         settings = Settings.from_values(settings_in(entry))
         plan = RunPlan(
-            entry.get("name", settings.placement), settings, _changes(entry.get("change", []))
+            entry.get("name", settings.block_name), settings, _changes(entry.get("change", []))
         )
         ghosts.append(Ghost(plan, entry.get("start", 0), entry.get("stop", settings.steps)))
     experiment = Experiment(
@@ -123,7 +125,7 @@ def from_table(source: Mapping[str, Any], find: Callable[[str], Path]) -> Experi
         _lesson(table),
         table.get("repeats", 1),
         Export(**table["export"]) if "export" in table else None,
-        tuple(dict.fromkeys([*notes, *ignored_keys(source)])),
+        tuple(dict.fromkeys([*notes, *idle_notes(stored), *ignored_keys(source)])),
     )
     names = [plan.name for plan in experiment.plans]
     changes = [(_owner(entry, names), entry) for entry in table.get("change", [])]
@@ -203,9 +205,7 @@ def to_table(experiment: Experiment, name_path: Callable[[Path], str]) -> Table:
     implied = [dict(run.overrides) for run in implied_runs(experiment.shared)]
     ghosts = [
         {"name": ghost.plan.name, "start": ghost.start, "stop": ghost.stop}
-        | settings_out(
-            {"placement": ghost.plan.settings.placement} | ghost.plan.settings.non_defaults()
-        )
+        | settings_out(ghost.plan.settings.wiring_setting | ghost.plan.settings.non_defaults())
         | _given(change=_change_entries([ghost.plan]))
         for ghost in experiment.ghosts
     ]

@@ -1,72 +1,59 @@
-"""A placement gives each sublayer a wiring."""
+"""The published placements. Each is an equation with a name."""
 
 import math
-from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any, NamedTuple
 
-from normlab.engine.model.wiring import SOCKETS, NormSpec, Wiring
+from normlab.engine.model.equation import equation_wirings
+from normlab.engine.model.wiring import Wiring
 
-
-def wired(sockets: tuple[str, ...] = (), **factors: Any) -> Wiring:
-    return Wiring(tuple((socket, NormSpec()) for socket in sockets), **factors)
-
-
-class Place(NamedTuple):
-    """Where in the stack a sublayer stands."""
-
-    depth: int
-    block: int  # from 1
-    attention: bool
-    custom: Wiring  # the user's own
-
-
-def _admin(at: Place) -> Wiring:
-    return wired(("out",), skip=math.sqrt((2 * at.depth + 1) / math.log(2 * at.depth + 1) - 1))
-
-
-def _keel(at: Place) -> Wiring:
-    if at.block == 1:
-        return wired(("in",) if at.attention else ("in", "out"))
-    return wired(("in", "out"), skip=2 * at.depth)
-
-
-PLACEMENTS: dict[str, Callable[[Place], Wiring]] = {
-    "pre": lambda at: wired(("in",)),
-    "post": lambda at: wired(("out",)),
-    "deepnorm": lambda at: wired(
-        ("out",), skip=(2 * at.depth) ** 0.25, init_scale=(8 * at.depth) ** -0.25
+PLACEMENTS = {
+    "pre": "x + F(Norm(x))",
+    "post": "Norm(x + F(x))",
+    "deepnorm": "Norm((2*N)**0.25*x + F(x))",
+    "admin": "Norm(sqrt((2*N + 1)/log(2*N + 1) - 1)*x + F(x))",
+    "sandwich": "x + Norm(F(Norm(x)))",
+    "olmo2": "x + Norm(F(x))",
+    "mixln": "Norm(x + F(x)) if block <= N // 4 else x + F(Norm(x))",
+    "lnscale": "x + F(Norm(x)/sqrt(block))",
+    "rezero": "x + gate*F(x)",
+    "keel": (
+        "x + F(Norm(x)) if block == 1 and attention "
+        "else Norm((1 if block == 1 else 2*N)*x + F(Norm(x)))"
     ),
-    "admin": _admin,
-    "sandwich": lambda at: wired(("in", "branch")),
-    "olmo2": lambda at: wired(("branch",)),
-    "mixln": lambda at: wired(("out",) if at.block <= at.depth // 4 else ("in",)),
-    "lnscale": lambda at: wired(("in",), scale=1 / math.sqrt(at.block)),
-    "rezero": lambda at: wired(rezero=True),
-    "keel": _keel,
-    "none": lambda at: wired(),
-    "custom": lambda at: at.custom,
+    "none": "x + F(x)",
 }
+# These also scale the initial weights, by a factor for each depth. No equation says that.
+_INIT_SCALES = {"deepnorm": lambda depth: (8 * depth) ** -0.25}
+UNPUBLISHED = "equation"  # stands for the placement of an equation that matches none
 
 
-@lru_cache(maxsize=256)
-def stack_wirings(placement: str, depth: int, custom: Wiring) -> tuple[Wiring, ...]:
+@lru_cache(maxsize=1024)
+def placement_wirings(placement: str, depth: int) -> tuple[Wiring, ...]:
     """A wiring for each of the 2N sublayers, from the input on."""
-    return tuple(
-        PLACEMENTS[placement](Place(depth, block, attention, custom))
-        for block in range(1, depth + 1)
-        for attention in (True, False)
-    )
+    wirings = equation_wirings(PLACEMENTS[placement], depth)
+    if scale := _INIT_SCALES.get(placement):
+        return tuple(replace(wiring, init_scale=scale(depth)) for wiring in wirings)
+    return wirings
 
 
-def toggle_socket(wiring: Wiring, socket: str) -> dict[str, object]:
-    """Settings for this wiring with one norm put in or taken out.
+@lru_cache(maxsize=1024)
+def placement_of(equation: str, depth: int, norm: str) -> str:
+    """The placement that an equation matches in every sublayer, or else UNPUBLISHED.
 
-    The result goes by its published name if it has one; None removes a setting.
+    `norm` is the kind that Norm stands for. In a shallow stack several may match.
     """
-    filled = set(wiring.sockets) ^ {socket}
-    sockets = tuple(name for name in SOCKETS if name in filled)
-    for name in ("pre", "post", "sandwich", "olmo2", "none"):
-        if stack_wirings(name, 1, wired())[0] == wired(sockets, skip=wiring.skip):
-            return {"placement": name, "norms": None, "skip": None}
-    return {"placement": "custom", "norms": sockets, "skip": float(f"{wiring.skip:.4g}")}
+    wirings = [wiring.with_norm_as(norm) for wiring in equation_wirings(equation, depth)]
+    for name in sorted(PLACEMENTS, key=lambda name: PLACEMENTS[name] != equation):
+        published = (wiring.with_norm_as(norm) for wiring in placement_wirings(name, depth))
+        if all(map(_alike, wirings, published)):
+            return name
+    return UNPUBLISHED
+
+
+def _alike(first: Wiring, second: Wiring) -> bool:
+    """Two ways to write one factor may round differently."""
+    return (first.norms, first.rezero) == (second.norms, second.rezero) and all(
+        math.isclose(getattr(first, factor), getattr(second, factor), rel_tol=1e-14)
+        for factor in ("skip", "branch", "scale", "init_scale")
+    )

@@ -6,7 +6,7 @@ The model is built from wirings, and the diagrams are drawn from them.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 SOCKETS = ("in", "branch", "skip", "out")  # the four places in a sublayer where a norm can stand
@@ -50,6 +50,14 @@ class Wiring:
     @property
     def sees_later_tokens(self) -> bool:
         return any(spec.kind in OVER_THE_BATCH for _, spec in self.norms)
+
+    def with_norm_as(self, kind: str) -> "Wiring":
+        """The same wiring, with the setting's kind of norm named outright."""
+        named = (
+            (socket, spec._replace(kind=kind) if spec.kind == "norm" else spec)
+            for socket, spec in self.norms
+        )
+        return replace(self, norms=tuple(named))
 
     def equation(self, norm: str = "Norm") -> str:
         """This one sublayer, with its factors worked out. `norm` stands for the setting's kind."""

@@ -17,7 +17,6 @@ _NUMBERS: dict[str, tuple[Any, ...]] = {
     "depth": (1, 2, 3, 4, 6, 8, 12, 16, 24, 32),
     "steps": (10, 20, 30, 50, 100, 200, 300, 500, 1000, 2000),
     "seed": tuple(range(10)),
-    "skip": (0.3, 0.5, 1.0, 1.5, 2.0, 3.0, 5.0, 10.0),
     "width": (8, 16, 32, 64, 128, 256),
     "heads": (1, 2, 4, 8),
     "context": (4, 8, 16, 32, 64),
@@ -49,5 +48,5 @@ def stops(key: str, present: Any) -> tuple[Any, ...]:
     else:
         usual = _NUMBERS[key]
     if present is not None and present not in usual:
-        usual = tuple(sorted((*usual, present)))
+        usual = (*usual, present) if isinstance(kind, Choice) else tuple(sorted((*usual, present)))
     return (None, *usual) if present is None or key == "gradient_factor" else usual

@@ -7,13 +7,12 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from normlab.engine.base.errors import InputError, shown, unknown
+from normlab.engine.base.errors import InputError, located, shown, unknown
 from normlab.engine.base.values import (
     Choice,
     Codec,
     Kind,
     Number,
-    Several,
     Switch,
     Text,
     format_value,
@@ -22,17 +21,19 @@ from normlab.engine.base.values import (
 from normlab.engine.model.architectures import ARCHITECTURES, PLAIN
 from normlab.engine.model.design import Design
 from normlab.engine.model.ends import POSITIONS
+from normlab.engine.model.equation import equation_wirings
 from normlab.engine.model.initial import INITS
 from normlab.engine.model.mlp import ACTIVATIONS
 from normlab.engine.model.norms import NORMS
 from normlab.engine.model.parametrizations import BASE_WIDTH, PARAMETRIZATIONS
-from normlab.engine.model.placements import PLACEMENTS, stack_wirings, wired
+from normlab.engine.model.placements import PLACEMENTS, UNPUBLISHED, placement_of, placement_wirings
 from normlab.engine.model.queries_and_keys import QK_NORM_SPANS
 from normlab.engine.model.wiring import Wiring
 from normlab.engine.optimizing.optimizers import OPTIMIZERS, Tuning
 from normlab.engine.optimizing.schedules import SCHEDULES
 from normlab.engine.pretrained.config import ModelSource, config_of, is_absent
 from normlab.engine.pretrained.releases import RELEASES
+from normlab.engine.settings.equation_kinds import PLACEMENT, Equation
 
 BUILT_IN_TEXT = "stories"
 MAX_STEPS = 1_000_000
@@ -40,18 +41,17 @@ MAX_CONTEXT = 512
 TEXTBOOK_STEPS = 200
 PRETRAINED_DEFAULTS = {"batch": 4, "context": 16, "steps": 30, "lr": 1e-4}
 # What a pretrained model's weights fix.
-SHAPE_KEYS = ("architecture", *PLAIN, "depth", "width", "heads", "hidden")
+SHAPE_KEYS = ("architecture", *PLAIN, "equation", "depth", "width", "heads", "hidden")
+WIRING_KEYS = ("placement", "equation")  # Each stands in place of the other.
 # These name a file or a folder, unless they have one of these values.
 PATH_KEYS = {"text": (BUILT_IN_TEXT,), "pretrained": tuple(RELEASES)}
 POSITIVE = Number(open_low=True)
 LIVE_KEYS = Tuning._fields  # these may change mid-run
 _FRACTION = Number(0, 1, open_high=True)
 _SCHEDULE_KEYS = ("lr", "schedule", "warmup", "steps", "lr_end", "schedule_steps")
-_TEXTBOOK_KEYS = ("model", "placement", "seed", *_SCHEDULE_KEYS)
+_TEXTBOOK_KEYS = ("model", *WIRING_KEYS, "seed", *_SCHEDULE_KEYS)
 _NO_NORM = ("no", "off", "false", "null", "identity")
-_PLACEMENT_ALIASES = {
-    f"{side}{suffix}": side for side in ("pre", "post") for suffix in ("ln", "norm", "layernorm")
-} | {"deepnet": "deepnorm", "sandwichnorm": "sandwich", "periln": "sandwich", "nonorm": "none"}
+_LONGEST_BLOCK_NAME = 32
 
 
 class Needs(NamedTuple):
@@ -99,7 +99,7 @@ class _NormKind(Choice):
 
     def parse(self, key: str, raw: object) -> str:
         word = squeeze(str(raw))
-        placement = "none" if word in _NO_NORM else _PLACEMENT_ALIASES.get(word, word)
+        placement = "none" if word in _NO_NORM else PLACEMENT.aliases.get(word, word)
         if placement in PLACEMENTS:
             raise InputError(
                 f"{key} must be {self.describe()}, not {shown(raw)}; "
@@ -126,7 +126,6 @@ def _optimizer_using(key: str) -> Needs:
 
 
 _HAS_FINAL_RATE = Needs("schedule", tuple(name for name, row in SCHEDULES.items() if row.usual_end))
-_CUSTOM = Needs("placement", ("custom",))
 
 
 @dataclass(frozen=True)
@@ -154,9 +153,16 @@ class Settings:
     )
     placement: str = _setting(
         "pre",
-        _choice(PLACEMENTS, **_PLACEMENT_ALIASES),
+        PLACEMENT,
         "Placement",
         "Where the norms stand in each sublayer.",
+    )
+    # With an equation, `placement` is worked out: the one that it matches, or else UNPUBLISHED.
+    equation: str | None = _setting(
+        None,
+        Equation(),
+        "Equation",
+        "The sublayer written out, such as Norm(x + 0.3*F(x)). It replaces the placement.",
     )
     lr: float = _setting(
         1e-3,
@@ -211,20 +217,6 @@ class Settings:
         "Final rate",
         "Where the schedule ends. Left out: a tenth of the rate, or 100 times it for a ramp.",
         _HAS_FINAL_RATE,
-    )
-    norms: tuple[str, ...] = _setting(
-        ("in",),
-        Several(Choice(("in", "branch", "out")), order=("in", "branch", "out")),
-        "Sockets",
-        "For the custom placement: the sockets that hold a norm.",
-        needs=_CUSTOM,
-    )
-    skip: float = _setting(
-        1.0,
-        Number(-1e6, 1e6),
-        "Skip weight",
-        "For the custom placement: the factor on the skip path.",
-        needs=_CUSTOM,
     )
     width: int = _setting(
         32,
@@ -411,6 +403,9 @@ class Settings:
     @classmethod
     def from_values(cls, values: Mapping[str, Any]) -> "Settings":
         settings = cls(**_implied_by(values) | dict(values))
+        if settings.equation in PLACEMENTS:
+            settings = replace(settings, placement=settings.equation, equation=None)
+        settings = settings.at_depth(settings.depth)
         if 0 < settings.warmup < 1:
             settings = replace(settings, warmup=math.ceil(settings.steps * settings.warmup))
         if settings.gradient_factor == 0:
@@ -430,9 +425,19 @@ class Settings:
             raise InputError("a ramp multiplies the rate, so its lr_end must be above 0")
         if settings.scripted and settings.placement not in ("pre", "post"):
             raise InputError(
-                f"the textbook model has only the placements pre and post, not {settings.placement}"
+                "the textbook model has only the placements pre and post, not "
+                f"{settings.equation or settings.placement}"
             )
         return settings
+
+    def at_depth(self, depth: int) -> "Settings":
+        """An equation may match another placement at another depth, or fail there."""
+        if not self.equation:
+            return self if depth == self.depth else replace(self, depth=depth)
+        with located("equation"):
+            return replace(
+                self, depth=depth, placement=placement_of(self.equation, depth, self.norm)
+            )
 
     def _check_for_mup(self) -> None:
         needed = {"pretrained": None, "optimizer": "adam", "init": "xavier", "tie": False}
@@ -451,8 +456,13 @@ class Settings:
             return
         config = config_of(pretrained)
         fixed = Settings(**config.settings)
+        if self.equation and self.placement != fixed.placement:
+            raise InputError(
+                f"equation {self.equation} contradicts {name}, which has {fixed.equation_text}; "
+                "leave equation out"
+            )
         for key in SHAPE_KEYS:
-            if self.phrase(key) != fixed.phrase(key) and not self.lacks(key):
+            if key != "equation" and self.phrase(key) != fixed.phrase(key) and not self.lacks(key):
                 raise InputError(
                     f"{self.phrase(key)} contradicts {name}, which has {fixed.phrase(key)}; "
                     f"leave {key} out"
@@ -487,7 +497,32 @@ class Settings:
 
     @property
     def wirings(self) -> tuple[Wiring, ...]:
-        return stack_wirings(self.placement, self.depth, wired(self.norms, skip=self.skip))
+        if not self.equation:
+            return placement_wirings(self.placement, self.depth)
+        placement = placement_of(self.equation, self.depth, self.norm)
+        if placement == UNPUBLISHED:
+            return equation_wirings(self.equation, self.depth)
+        return placement_wirings(placement, self.depth)
+
+    @property
+    def equation_text(self) -> str:
+        """The right-hand side of the run's equation, or of its placement's."""
+        return self.equation or PLACEMENTS[self.placement]
+
+    @property
+    def block_name(self) -> str:
+        """Its placement, or else its equation if that is short enough for a name."""
+        brief = self.placement == UNPUBLISHED and len(self.equation_text) <= _LONGEST_BLOCK_NAME
+        return self.equation_text if brief else self.placement
+
+    @property
+    def wiring_setting(self) -> dict[str, str]:
+        """Its equation or else its placement, under its key."""
+        return {"equation": self.equation} if self.equation else {"placement": self.placement}
+
+    @property
+    def sees_later_tokens(self) -> bool:
+        return bool(self.equation) and any(wiring.sees_later_tokens for wiring in self.wirings)
 
     @property
     def mlp_size(self) -> int:
@@ -523,13 +558,19 @@ class Settings:
 
     def keys_in_effect(self) -> list[str]:
         """The settings that matter to this run, besides those that say what kind of run it is."""
-        unstated = ("model", "architecture", "placement", "text_sha256", "pretrained")
+        unstated = ("model", "architecture", *WIRING_KEYS, "text_sha256", "pretrained")
         return [key for key in SETTINGS if key not in unstated and not self.lacks(key)]
 
     def non_defaults(self) -> dict[str, Any]:
         """The fewest values that rebuild these settings."""
         plain = Settings(**_implied_by(vars(self)))
-        return {key: value for key, value in vars(self).items() if value != getattr(plain, key)}
+        values = self.as_values()
+        return {key: value for key, value in values.items() if value != getattr(plain, key)}
+
+    def as_values(self) -> dict[str, Any]:
+        """Every setting, but for the placement of a run that has an equation."""
+        worked_out = ("placement",) if self.equation else ()
+        return {key: value for key, value in vars(self).items() if key not in worked_out}
 
     def phrase(self, key: str) -> str:
         """One setting for a legend or caption."""
@@ -543,6 +584,7 @@ class Settings:
         worked_out = {
             "lr_end": self.final_rate,
             "hidden": self.mlp_size,
+            "equation": self.equation_text,
             "schedule_steps": self.schedule_length,
         }
         return worked_out.get(key, getattr(self, key))
@@ -574,11 +616,17 @@ def check_settings(given: Mapping[str, object]) -> dict[str, Any]:
     values = {
         key: SETTINGS[key].kind.parse(key, raw) for key, raw in given.items() if raw is not None
     }
+    check_one_wiring(values)
     if values.get("text") == "":
         raise InputError(f'text must be "{BUILT_IN_TEXT}" or the path of a file, not empty')
     if values.get("text", "").casefold() == BUILT_IN_TEXT:
         values["text"] = BUILT_IN_TEXT
     return values
+
+
+def check_one_wiring(values: Mapping[str, object]) -> None:
+    if all(key in values for key in WIRING_KEYS):
+        raise InputError("equation stands in place of placement, so give only one of them")
 
 
 def is_path(key: str, value: object) -> bool:
@@ -594,6 +642,7 @@ def layered(upper: Mapping[str, Any], lower: Mapping[str, Any]) -> dict[str, Any
     """The lower values win. An architecture among them wins with its whole row."""
     stale = {
         *(PLAIN if "architecture" in lower else ()),
+        *(WIRING_KEYS if lower.keys() & {"architecture", *WIRING_KEYS} else ()),
         *(["text_sha256"] if "text" in lower else ()),
     }
     return {key: value for key, value in upper.items() if key not in stale} | dict(lower)

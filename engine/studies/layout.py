@@ -16,7 +16,8 @@ from normlab.engine.base.values import Number
 from normlab.engine.experiments.experiment import Experiment, RunSpec
 from normlab.engine.experiments.grid import DEFAULT_RATES, Grid, check_size
 from normlab.engine.experiments.plan import moved_seed
-from normlab.engine.settings.table import PATH_KEYS, SETTINGS, Settings, display_value
+from normlab.engine.settings.equation_kinds import OWN, part_for
+from normlab.engine.settings.table import PATH_KEYS, SETTINGS, WIRING_KEYS, Settings, display_value
 from normlab.engine.studies.trained import trained_points
 from normlab.engine.training.costs import check_runs, run_bytes, step_cost
 
@@ -31,6 +32,7 @@ _CONSTRAINED = {
     "model",
     "architecture",
     "placement",
+    "equation",
     "width",
     "heads",
     "position",
@@ -136,9 +138,15 @@ class Layout:
     def other_values(self, cell: Cell) -> dict[str, Any]:
         """Its values on the other axes, by setting. A text is given by its name, never its path."""
         pairs = zip(self.others, cell[SEED + 1 :], strict=True)
-        return {
-            key: display_value(key, v) if key in (*PATH_KEYS, "norms") else v for key, v in pairs
-        }
+        values = {key: display_value(key, v) if key in PATH_KEYS else v for key, v in pairs}
+        if "equation" in values:
+            values["equation"] = self._equation(cell.run, values["equation"])
+        return values
+
+    def _equation(self, run: int, point: str) -> str:
+        plans = self.experiment.plans
+        part, own = part_for(point, run, len(plans)), plans[run].settings
+        return own.equation or own.placement if part == OWN else part
 
     def describe(self, cell: Cell, keys: Iterable[str]) -> str:
         return ", ".join(f"{key} {display_value(key, cell[self.keys.index(key)])}" for key in keys)
@@ -146,9 +154,9 @@ class Layout:
     def alone(self, cell: Cell) -> Experiment:
         """Return the experiment whose one run is this cell."""
         settings = self.settings(cell)
-        run = RunSpec(self.experiment.plans[cell.run].name, {"placement": settings.placement})
+        run = RunSpec(self.experiment.plans[cell.run].name, settings.wiring_setting)
         shared = {
-            key: value for key, value in settings.non_defaults().items() if key != "placement"
+            key: value for key, value in settings.non_defaults().items() if key not in WIRING_KEYS
         }
         return Experiment(shared, (run,))
 

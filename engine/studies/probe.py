@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from normlab.engine.base.blas import one_blas_thread
-from normlab.engine.base.errors import InputError
+from normlab.engine.base.errors import InputError, located
 from normlab.engine.base.streams import Stream
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.grid import Grid, check_size
@@ -42,6 +42,9 @@ def check_probeable(experiment: Experiment) -> None:
     for plan in experiment.plans:
         if plan.settings.pretrained and set(grid.depth) - {plan.settings.depth}:
             raise InputError(f'"{plan.name}" is pretrained, so its depth cannot be varied')
+        with located(f'"{plan.name}"'):
+            for depth in grid.depth:
+                plan.settings.at_depth(depth)  # Its equation may fail there.
 
 
 def probe_plans(experiment: Experiment) -> list[RunPlan]:
@@ -50,9 +53,9 @@ def probe_plans(experiment: Experiment) -> list[RunPlan]:
     grid, plans = experiment.grid or DEFAULT_GRID, []
     for plan in experiment.plans:
         depths = sorted(grid.depth) or [plan.settings.depth]
-        check_runs([replace(plan.settings, depth=depths[-1])])
+        check_runs([plan.settings.at_depth(depths[-1])])
         plans += [
-            RunPlan(plan.name, replace(plan.settings, depth=depth, seed=seed))
+            RunPlan(plan.name, replace(plan.settings.at_depth(depth), seed=seed))
             for depth in depths
             for seed in grid.seed or [plan.settings.seed]
         ]

@@ -10,6 +10,7 @@ from normlab.engine.experiments.grid import Grid
 from normlab.engine.experiments.plan import Change, Ghost, RunPlan
 from normlab.engine.experiments.view import Work
 from normlab.engine.model.architectures import ARCHITECTURES
+from normlab.engine.model.placements import UNPUBLISHED
 from normlab.engine.settings.table import SETTINGS, Settings, is_path
 from normlab.engine.studies.layout import as_swept, grid_of
 from normlab.engine.studies.probe import as_probed
@@ -17,6 +18,7 @@ from normlab.engine.studies.trained import trained_points
 from normlab.engine.training import textbook
 from normlab.engine.training.costs import footprint
 from normlab.engine.wording import names
+from normlab.engine.wording.equations import LATER_TOKENS
 
 _ALWAYS_STATED = ("lr", "depth", "width", "steps", "seed", "optimizer", "text")
 
@@ -50,10 +52,6 @@ def _distinctions(
     plans = experiment.plans
     settings, own = plan.settings, experiment.runs[index].overrides
     keys = [key for key in _differing(settings, (p.settings for p in plans)) if key in own]
-    if settings.placement == "custom":
-        keys = ["norms", *(key for key in keys if key != "norms")]
-    if settings.skip == 1:
-        ignore = [*ignore, "skip"]
     parts = [textbook.LABEL] if settings.scripted else []
     family = ARCHITECTURES.get(settings.architecture or "", {})
     kinds = []
@@ -68,9 +66,14 @@ def _distinctions(
         architecture = settings.architecture
         if architecture and architecture not in name:
             kinds.append(architecture)
-    if settings.placement not in (family.get("placement"), *re.findall(r"\w+", name)):
+    if settings.placement == UNPUBLISHED:
+        if not plan.name.startswith(settings.equation_text):
+            kinds.append(names.plain_block(settings) if plain else settings.equation_text)
+    elif settings.placement not in (family.get("placement"), *re.findall(r"\w+", name)):
         kinds.append(settings.placement)
     parts += [names.PLAIN_NAMES.get(kind, kind) if plain else kind for kind in kinds]
+    if settings.sees_later_tokens:
+        parts.append(LATER_TOKENS)
     if len({bool(p.settings.pretrained) for p in plans}) > 1:
         parts.append(names.origin(settings))
     parts += [_phrase(settings, key, plain) for key in keys if key not in ignore]
@@ -109,10 +112,12 @@ def contrast(experiment: Experiment, index: int, shown: Sequence[int]) -> list[s
         parts.append(str(names.YEARS[model]))
     if any(p.settings.pretrained for p in others):
         parts.append(names.origin(settings))
-    placement = names.plain_value("placement", settings.placement)
-    named = placement.casefold() in names.plain_name(plan).casefold()
-    if len({p.settings.placement for p in others}) > 1 and not named:
-        parts.append(placement)
+    block = names.plain_block(settings)
+    named = block.casefold() in names.plain_name(plan).casefold()
+    if len({names.plain_block(p.settings) for p in others}) > 1 and not named:
+        parts.append(block)
+    if settings.sees_later_tokens:
+        parts.append(LATER_TOKENS)
     parts += [
         names.setting_in_words(settings, key) for key in keys if key not in names.named_keys(plan)
     ]
@@ -193,6 +198,11 @@ def ghost_label(ghost: Ghost, plans: Sequence[RunPlan]) -> str:
         if key not in names.named_keys(plan)
     ]
     parts = [names.setting_in_words(plan.settings, key) for key in keys]
+    block = names.plain_block(plan.settings)
+    if now.name == plan.name and block != names.plain_block(now.settings):
+        parts.insert(0, block)
+    if plan.settings.sees_later_tokens:
+        parts.append(LATER_TOKENS)
     if plan.settings.scripted:
         parts.insert(0, textbook.LABEL)
     if plan.changes != now.changes:

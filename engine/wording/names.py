@@ -1,8 +1,13 @@
 """What a class hears things called. Files, claims and the terminal keep the keys."""
 
+from textwrap import shorten
+
 from normlab.engine.base.values import format_number
 from normlab.engine.experiments.plan import RunPlan
+from normlab.engine.model.placements import PLACEMENTS, UNPUBLISHED
+from normlab.engine.settings.equation_kinds import OWN
 from normlab.engine.settings.table import SETTINGS, Settings, display_value, is_path
+from normlab.engine.wording.equations import as_mathematics
 
 PLAIN_NAMES = {
     # Placements
@@ -16,7 +21,7 @@ PLAIN_NAMES = {
     "rezero": "ReZero",
     "keel": "Keel",
     "none": "no norm",
-    "custom": "custom",
+    UNPUBLISHED: "own equation",
     # Architectures
     "gpt1": "GPT-1",
     "gpt2": "GPT-2",
@@ -63,12 +68,12 @@ _PHRASES = {
     "steps": "{} steps",
     "heads": "{} heads",
     "schedule": "{} schedule",
-    "norms": "norms at: {}",
     "gradient_factor": "experiment: gradient × {}",
 }
 _SETTING_NAMES = {"lr": "learning rate", "lr_end": "final learning rate"}
 _BRIEF_NAMES = {"lr": "rate", "warmup": "warm-up", "clip": "clipped at", "batch": "batch"}
 _LONGEST_DESCRIPTION = 32  # characters, to stand beside a curve
+_LONGEST_EQUATION = 64
 _SHORTEST_DECIMAL = 1e-4
 
 
@@ -78,12 +83,16 @@ def plain_name(plan: RunPlan) -> str:
     A run called "post 2" after its placement is "post-norm, rate 0.01", or "post-norm 2" if no
     setting tells it apart briefly.
     """
-    kind, _, number = plan.name.partition(" ")
     settings = plan.settings
-    own = (settings.placement, settings.architecture)
+    kind, _, number = plan.name.rpartition(" ")
+    if not number.isdecimal() or plan.name == settings.block_name:
+        kind, number = plan.name, ""
+    own = (settings.block_name, settings.architecture)
     implied = kind == settings.pretrained if settings.pretrained else kind in own
     implied &= not is_path("pretrained", settings.pretrained)
-    if implied and (not number or number.isdecimal()):
+    if implied:
+        if kind == settings.equation:
+            kind, number = as_mathematics(kind), number and f"({number})"
         described = f"{PLAIN_NAMES.get(kind, kind)}, {difference(plan)}"
         if plan.known_by and len(described) <= _LONGEST_DESCRIPTION:
             return described
@@ -125,6 +134,8 @@ def plain_value(key: str, value: object) -> str:
     """Write a value for a class, such as 0.01 for 1e-2, or RMSNorm for rmsnorm."""
     if key in ("placement", "architecture", "pretrained") and value and not is_path(key, value):
         return PLAIN_NAMES.get(str(value), str(value))
+    if key == "equation" and value:
+        return " | ".join(map(_plain_equation, str(value).split(" | ")))
     if key == "parametrization":
         return "μP" if value == "mup" else str(value)
     if key in ("norm", "activation", "optimizer"):
@@ -136,9 +147,20 @@ def plain_value(key: str, value: object) -> str:
     return display_value(key, value)
 
 
+def _plain_equation(text: str) -> str:
+    return PLAIN_NAMES.get(text, text) if text in (*PLACEMENTS, OWN) else as_mathematics(text)
+
+
+def plain_block(settings: Settings) -> str:
+    """Name a run's placement, or else write its equation, cut short if it would fill a legend."""
+    if settings.placement != UNPUBLISHED:
+        return plain_value("placement", settings.placement)
+    return shorten(as_mathematics(settings.equation_text), _LONGEST_EQUATION, placeholder=" …")
+
+
 def plain_phrase(key: str, value: object) -> str:
     """Put one setting in words, such as "warm-up of 200 steps"."""
-    if key in ("placement", "architecture"):
+    if key in ("placement", "equation", "architecture"):
         return plain_value(key, value)
     if value in _OPTIONS.get(key, {}):
         return _OPTIONS[key][value]

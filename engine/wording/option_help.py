@@ -12,7 +12,6 @@ _PLACEMENTS = {
     "rezero": "No norm. A learned gate on each branch starts at zero.",
     "keel": "Norms on the branch's input and after the sum, with a very heavy skip path.",
     "none": "No norm anywhere.",
-    "custom": "Your own choice of sockets and skip weight.",
 }
 _ARCHITECTURES = {
     "gpt1": "Post-norm, with LayerNorm, learned positions and GELU.",

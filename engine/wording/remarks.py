@@ -141,8 +141,8 @@ def _essence(plan: RunPlan) -> object:
     return (
         s.model,
         s.pretrained,
-        s.wirings,
-        [getattr(s, key) for key in s.keys_in_effect() if key not in ("norms", "skip")],
+        [wiring.with_norm_as(s.norm) for wiring in s.wirings],
+        [getattr(s, key) for key in s.keys_in_effect()],
         plan.changes,
     )
 

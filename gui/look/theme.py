@@ -28,7 +28,7 @@ PLACEMENT_COLOURS = {
     "rezero": "#AA4499",
     "keel": "#7B52C7",
     "none": "#777777",
-    "custom": "#332288",
+    "equation": "#332288",
 }
 # These apply in a race of architectures. The others have their placements' colours.
 _ARCHITECTURE_COLOURS = {"llama": "#44AA99", "qwen3": "#332288"}

@@ -57,7 +57,7 @@ _USUAL_AXES = ("depth", "warmup", "width", "batch")
 def starting_values(key: str, settings: Settings) -> tuple[Any, ...]:
     kind = SETTINGS[key].kind
     if isinstance(kind, Choice):
-        return tuple(option for option in kind.options if option != "custom")
+        return kind.options
     if isinstance(kind, Switch):
         return False, True
     if key == "encoding":
@@ -161,7 +161,7 @@ class GridForm(QWidget):
                     self.fields[key].setMinimumWidth(Theme().px(15))
                 self.fields[key].setPlaceholderText("each run's own")
                 self._rows.addRow(plain_label(SETTINGS[key].label), self.fields[key])
-            separator = "; " if key in ("text", "norms") else ", "
+            separator = "; " if key in ("text", "equation") else ", "
             self.fields[key].show_value(separator.join(map(format_value, values.get(key, ()))))
         for key, field in self.fields.items():
             self._rows.setRowVisible(field, key in keys)

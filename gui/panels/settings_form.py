@@ -47,7 +47,7 @@ from normlab.gui.state import steering
 from normlab.gui.state.workspace import Workspace
 
 GROUPS = {
-    "Model": ("pretrained", "architecture", "placement", "norms", "skip", "depth"),
+    "Model": ("pretrained", "architecture", "placement", "depth"),
     "Training": (
         "lr",
         "schedule",
@@ -67,7 +67,7 @@ GROUPS = {
 _OPEN = ("Model", "Training")
 _REPEATS = Setting(REPEATS, "Repeats", "Race each run on this many seeds.", None)
 _ROWS = {**SETTINGS, "repeats": _REPEATS}
-_WHEN_EMPTY = {"norms": "", "gradient_factor": "off"}
+_WHEN_EMPTY = {"gradient_factor": "off"}
 _SHOWN_AS = {"textbook": textbook.LABEL, "": "standard"}
 _FIXED = "A pretrained model's weights fix its block and its size."
 _FIXED_IN_SOME = f"{_FIXED} Choose another run under Runs to change that run's."
@@ -193,7 +193,7 @@ class SettingsForm(QWidget):
                 "Change of Repeats",
             )
         try:
-            value = parse_typed(key, typed)[key] if typed.strip() or key == "norms" else None
+            value = parse_typed(key, typed)[key] if typed.strip() else None
         except InputError as error:
             workspace.notice.emit(str(error))
             return False
@@ -303,7 +303,8 @@ class SettingsForm(QWidget):
             if isinstance(editor, PretrainedChoice):
                 editor.show_sources(sources)
             elif isinstance(editor, Choices):
-                editor.setCurrentIndex(self._options(key).index(value or ""))
+                places = {option: place for place, option in enumerate(self._options(key))}
+                editor.setCurrentIndex(places.get(value or "", -1))  # An equation is no placement.
             elif isinstance(editor, QCheckBox):
                 editor.setChecked(value)
             elif key not in LIVE_KEYS:

@@ -1,22 +1,27 @@
 """What the controls do to an experiment. Each function gives a new one."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from normlab.engine.base.errors import InputError
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.grid import FIXABLE, Grid, check_size
 from normlab.engine.experiments.plan import Change, RunPlan, with_changes
 from normlab.engine.model.architectures import PLAIN
-from normlab.engine.model.placements import toggle_socket
+from normlab.engine.model.equation import check_equation
+from normlab.engine.model.equation_edits import with_socket
+from normlab.engine.model.equation_syntax import tidy
+from normlab.engine.model.placements import PLACEMENTS
 from normlab.engine.optimizing.schedules import next_rate
-from normlab.engine.settings.table import Settings
+from normlab.engine.settings.table import WIRING_KEYS, Settings
 
 
 def with_setting(experiment: Experiment, key: str, value: Any, run_id: int | None) -> Experiment:
     run = experiment.index_of(run_id)
     if key == "architecture" and value:  # Choosing one sets all its parts.
-        experiment = experiment.with_settings(dict.fromkeys(PLAIN), run)
+        experiment = experiment.with_settings(dict.fromkeys([*PLAIN, *WIRING_KEYS]), run)
     return experiment.with_settings({key: value}, run)
 
 
@@ -68,14 +73,40 @@ def with_axis(experiment: Experiment, grid: Grid, key: str, values: Sequence[Any
     return replace(experiment, grid=grid)
 
 
+def with_equation(experiment: Experiment, run: int, typed: str) -> Experiment:
+    """Give one run this equation. The one that it has changes nothing, so DeepNorm stays itself."""
+    settings = experiment.plans[run].settings
+    check_equation(typed, settings.depth)
+    if tidy(typed) == settings.equation_text:
+        return experiment
+    edited = experiment.with_settings({"equation": typed}, run)
+    placement = edited.plans[run].settings.placement
+    if PLACEMENTS.get(placement) == tidy(typed):
+        return experiment.with_settings({"placement": placement}, run)
+    return edited
+
+
 def with_socket_toggled(
     experiment: Experiment, run: int, socket: str, saved: Experiment
 ) -> Experiment:
-    """Clicking back to the sockets that the saved experiment gives a run restores it whole."""
-    wiring = toggle_socket(experiment.plans[run].settings.wirings[-1], socket)
-    edited = experiment.with_settings(wiring, run)
+    """Fill a socket that the last sublayer has empty, or else empty it, in every sublayer.
+
+    Clicking back to what the saved experiment gives a run restores it whole.
+    """
+    settings = experiment.plans[run].settings
+    filled = socket not in settings.wirings[-1].sockets
+    equation = with_socket(settings.equation_text, settings.depth, socket, filled)
+    edited = with_equation(experiment, run, equation)
     before = saved.index_of(experiment.runs[run].id)
-    sockets = edited.plans[run].settings.wirings[-1].sockets
-    if before is None or saved.plans[before].settings.wirings[-1].sockets != sockets:
+    if before is None:
         return edited
-    return edited.with_settings({key: saved.runs[before].overrides.get(key) for key in wiring}, run)
+    # What two clicks make of the saved equation. They lose a norm's kind, and DeepNorm's weights.
+    original, back = saved.plans[before].settings.equation_text, None
+    with suppress(InputError):
+        there = with_socket(original, settings.depth, socket, not filled)
+        back = with_socket(there, settings.depth, socket, filled)
+    was_so = filled == (socket in saved.plans[before].settings.wirings[-1].sockets)
+    if not (was_so and equation in (original, back)):
+        return edited
+    own = saved.runs[before].overrides
+    return edited.with_settings({key: own.get(key) for key in WIRING_KEYS}, run)
