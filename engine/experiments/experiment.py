@@ -198,8 +198,9 @@ class Experiment:
         for index, plan in enumerate(self.plans):
             if equation := custom_placement.overriding_equation(plan.settings, values):
                 experiment = experiment.with_settings({"equation": equation}, index)
-                if "architecture" not in self.runs[index].overrides and not self.runs[index].name:
-                    name = free_name(custom_placement.CUSTOM, [run.name for run in experiment.runs])
+                run = self.runs[index]
+                if "placement" in values and not (run.name or "architecture" in run.overrides):
+                    name = free_name(custom_placement.CUSTOM, [each.name for each in experiment.runs])
                     experiment = experiment.with_run(index, name=name)
         if experiment is self:
             return replace(self, remarks=(*self.remarks, *map(custom_placement.idle_note, values)))

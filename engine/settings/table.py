@@ -421,6 +421,10 @@ class Settings:
             raise InputError(
                 f"RoPE needs heads of an even size, but width / heads is {width // heads}"
             )
+        if settings.batch * settings.context == 1 and settings.sees_later_tokens:
+            raise InputError(
+                "BatchNorm and Center need at least two tokens in a batch; raise batch or context"
+            )
         if settings.schedule == "ramp" and settings.lr_end == 0:
             raise InputError("a ramp multiplies the rate, so its lr_end must be above 0")
         if settings.scripted and settings.placement not in ("pre", "post"):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from normlab.engine.base.errors import InputError
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.grid import Grid
 from normlab.engine.experiments.plan import Change, Ghost, RunPlan
@@ -66,9 +67,9 @@ def _distinctions(
         architecture = settings.architecture
         if architecture and architecture not in name:
             kinds.append(architecture)
-    if settings.placement == UNPUBLISHED:
+    if settings.placement == UNPUBLISHED or _matches_at_some_depths_only(experiment, settings):
         if not plan.name.startswith(settings.equation_text):
-            kinds.append(names.plain_block(settings) if plain else settings.equation_text)
+            kinds.append(names.plain_equation(settings) if plain else settings.equation_text)
     elif settings.placement not in (family.get("placement"), *re.findall(r"\w+", name)):
         kinds.append(settings.placement)
     parts += [names.PLAIN_NAMES.get(kind, kind) if plain else kind for kind in kinds]
@@ -82,6 +83,15 @@ def _distinctions(
     if plain:
         parts = [part for part in parts if not _says(plan.name, part)]
     return parts
+
+
+def _matches_at_some_depths_only(experiment: Experiment, settings: Settings) -> bool:
+    """Then the placement's name would not hold across the grid."""
+    depths = experiment.grid.depth if experiment.grid and settings.equation else ()
+    try:
+        return any(settings.at_depth(depth).placement != settings.placement for depth in depths)
+    except InputError:  # The study refuses it, and says why.
+        return True
 
 
 def _says(name: str, phrase: str) -> bool:

@@ -135,7 +135,7 @@ def plain_value(key: str, value: object) -> str:
     if key in ("placement", "architecture", "pretrained") and value and not is_path(key, value):
         return PLAIN_NAMES.get(str(value), str(value))
     if key == "equation" and value:
-        return " | ".join(map(_plain_equation, str(value).split(" | ")))
+        return " | ".join(map(_equation_or_name, str(value).split(" | ")))
     if key == "parametrization":
         return "μP" if value == "mup" else str(value)
     if key in ("norm", "activation", "optimizer"):
@@ -147,14 +147,19 @@ def plain_value(key: str, value: object) -> str:
     return display_value(key, value)
 
 
-def _plain_equation(text: str) -> str:
+def _equation_or_name(text: str) -> str:
     return PLAIN_NAMES.get(text, text) if text in (*PLACEMENTS, OWN) else as_mathematics(text)
 
 
 def plain_block(settings: Settings) -> str:
-    """Name a run's placement, or else write its equation, cut short if it would fill a legend."""
+    """Name a run's placement, or else write its equation."""
     if settings.placement != UNPUBLISHED:
         return plain_value("placement", settings.placement)
+    return plain_equation(settings)
+
+
+def plain_equation(settings: Settings) -> str:
+    """Write a run's equation, cut short if it would fill a legend."""
     return shorten(as_mathematics(settings.equation_text), _LONGEST_EQUATION, placeholder=" …")
 
 

@@ -12,6 +12,7 @@ from normlab.engine.experiments.plan import Change, RunPlan
 from normlab.engine.settings.table import Settings, display_value, layered
 from normlab.engine.studies.trained import trained_points
 from normlab.engine.text.corpus import load_corpus
+from normlab.engine.wording.equations import LATER_TOKENS
 from normlab.engine.wording.names import plain_name
 
 _MOST_FACTORS = 3
@@ -86,6 +87,14 @@ def experiment_note(plans: Sequence[RunPlan], grid: Grid | None = None) -> str:
         return f"Experiment: the gradient is rescaled on its way back ({'; '.join(names)})."
     each = "; ".join(f"{' and '.join(runs)}: {factors}" for factors, runs in names.items())
     return f"Experiment: the gradient is rescaled on its way back ({each})."
+
+
+def later_tokens_note(experiment: Experiment, grid: Grid | None = None) -> str:
+    """Label the results of a study with BatchNorm or Center, where no run has a label."""
+    points = trained_points(experiment, grid) if grid else [experiment]
+    plans = (plan for point in points for plan in point.plans)
+    found = dict.fromkeys(p.settings.equation_text for p in plans if p.settings.sees_later_tokens)
+    return " ".join(f"{equation} {LATER_TOKENS} in training." for equation in found)
 
 
 def _without_effect(experiment: Experiment, grid: Grid | None) -> Iterator[str]:

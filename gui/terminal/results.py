@@ -33,7 +33,7 @@ from normlab.engine.training import textbook
 from normlab.engine.training.questions import answer, question_of
 from normlab.engine.training.race import Race, finish
 from normlab.engine.wording import labels
-from normlab.engine.wording.remarks import experiment_note, remarks
+from normlab.engine.wording.remarks import experiment_note, later_tokens_note, remarks
 from normlab.engine.wording.verdict_sentences import explain, judged
 from normlab.gui.desktop.system import start_qt
 from normlab.gui.plot_data import PlotData, ProbeResult, RaceResult
@@ -215,6 +215,8 @@ def sweep(experiment: Experiment, out: Output, recompute: bool) -> int:
             _draw({"edge": ("sweep", data.looking(plot="edge"))}, folder, out.formats, pool)
     if label := experiment_note(experiment.plans, grid_of(experiment)):
         print(label)
+    if label := later_tokens_note(experiment, grid_of(experiment)):
+        print(label)
     for series, row in zip(result.layout.series(), result.summary(), strict=True):
         best, largest, sensitivity = row.figures(missing="none")
         edge = f", edge {row.edge}" if row.edge else ""
@@ -239,5 +241,7 @@ def probe_depths(experiment: Experiment, out: Output) -> int:
         data = PlotData(experiment, RaceResult.empty(experiment, False), experiment.view, result)
         single = experiment.export and experiment.export.figure == "depth"
         _draw({"probe": ("depth" if single else "probe-all", data)}, folder, out.formats, Pool(1))
+    if label := later_tokens_note(experiment):
+        print(label)
     print(f"{result.size:,} models measured at initialisation")
     return 0

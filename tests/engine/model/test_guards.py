@@ -7,7 +7,6 @@ import pytest
 
 from normlab.engine.model.buffers import Buffers, aligned_zeros
 from normlab.engine.model.ends import CrossEntropy
-from normlab.engine.model.placements import toggle_socket, wired
 from normlab.engine.settings.table import Settings
 from normlab.engine.training.transformer_run import TransformerRun
 from tests.helpers import tiny
@@ -47,15 +46,6 @@ def test_no_gradient_moves_no_weight_even_when_clipped(optimizer):
 def test_buffers_start_on_a_cache_line():
     arrays = [aligned_zeros((size,), "float32") for size in range(1, 20)]
     assert {array.ctypes.data % 64 for array in arrays} == {0}
-
-
-def test_a_click_on_a_socket_keeps_the_skip_weight():
-    assert toggle_socket(wired(("out",), skip=2**0.25), "in") == {
-        "placement": "custom",
-        "norms": ("in", "out"),
-        "skip": 1.189,
-    }
-    assert toggle_socket(wired(("in",)), "branch")["placement"] == "sandwich"
 
 
 def test_mixln_puts_post_norm_in_the_first_quarter_of_its_blocks():

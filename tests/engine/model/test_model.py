@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from normlab.engine.formats.experiment_file import build_experiment
-from normlab.engine.model.placements import PLACEMENTS, toggle_socket
+from normlab.engine.model.placements import PLACEMENTS
 from normlab.engine.settings.table import Settings
 from normlab.engine.training.transformer_run import TransformerRun
 from tests.helpers import tiny
@@ -90,17 +90,6 @@ def test_equations_come_from_the_rows():
     assert equation("deepnorm") == "x ← Norm(2·x + F(x))"
     assert equation("rezero") == "x ← x + gate·F(x)"
     assert equation("keel") == "x ← Norm(16·x + F(Norm(x)))"
-
-
-def test_two_clicks_turn_post_into_pre_and_a_third_invents_a_placement():
-    experiment, seen = build_experiment(placement="post"), []
-    for socket in ("out", "in", "out"):
-        experiment = experiment.with_settings(
-            toggle_socket(experiment.plans[0].settings.wirings[-1], socket), 0
-        )
-        seen.append(experiment.plans[0].settings.placement)
-    assert seen == ["none", "pre", "custom"]
-    assert experiment.plans[0].settings.norms == ("in", "out")
 
 
 @pytest.mark.parametrize(

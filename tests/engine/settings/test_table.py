@@ -16,7 +16,6 @@ def settings_of(**values):
         ("depth", 1, 128),
         ("steps", 1, 1_000_000),
         ("seed", 0, 2**32 - 1),
-        ("skip", -1_000_000, 1_000_000),
         ("width", 1, 1024),
         ("heads", 1, 1024),
         ("hidden", 1, 8192),
@@ -85,7 +84,6 @@ def test_what_is_left_out_is_worked_out():
     assert settings_of(schedule="cosine", lr=2).phrase("lr_end") == "lr_end 0.2"
     assert (settings_of(model="textbook").steps, settings_of().steps) == (200, 600)
     assert settings_of(text="private/a.txt").phrase("text") == "text a.txt"
-    assert settings_of(norms=[]).phrase("norms") == "norms none"
 
 
 def test_non_defaults_leaves_out_what_the_architecture_supplies():
@@ -98,7 +96,6 @@ def test_non_defaults_leaves_out_what_the_architecture_supplies():
     [
         ({"optimizer": "sgd"}, {"momentum"}, {"beta1", "beta2", "eps"}),
         ({"optimizer": "muon"}, set(), set()),
-        ({"placement": "custom"}, {"norms", "skip"}, set()),
         ({"schedule": "linear"}, {"lr_end", "schedule_steps"}, set()),
         ({"qk_norm": True}, {"qk_norm_over"}, set()),
         ({"text": "a.txt"}, {"encoding", "held_out", "text_field"}, set()),

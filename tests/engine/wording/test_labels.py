@@ -17,13 +17,13 @@ SCRIPTED = "textbook model (scripted)"
         ([{"lr": 0.5}, {"lr": 0.2}], ["pre · lr 0.5", "pre 2 · lr 0.2"]),
         ([{"lr": 0.5}, {"lr": 0.5}], ["pre", "pre 2"]),
         ([{"model": "textbook"}], [f"pre · {SCRIPTED}"]),
-        ([{"placement": "custom", "skip": 2}], ["custom · norms in"]),
+        ([{"placement": "custom", "skip": 2}], ["custom · 2*x + F(Norm(x))"]),
         (
             [
                 {"placement": "custom", "skip": 2, "norms": "out"},
                 {"placement": "custom", "skip": 1},
             ],
-            ["custom · norms out, skip 2", "custom 2 · norms in"],
+            ["custom · Norm(2*x + F(x))", "custom 2 · pre"],
         ),
         ([{"architecture": "gpt1", "name": "a"}, {"architecture": "gpt2"}], ["a · gpt1", "gpt2"]),
         ([{"architecture": "gpt1", "name": "a", "placement": "pre"}], ["a · pre"]),

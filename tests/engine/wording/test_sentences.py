@@ -85,12 +85,12 @@ def test_every_sentence_is_true_of_its_own_curve(placement, lr, batch, optimizer
     ("values", "remark"),
     [
         ({"lr_end": 1e-5}, "lr_end has no effect: it needs schedule = cosine or"),
-        ({"skip": 2}, "skip has no effect: it needs placement = custom"),
+        ({"skip": 2}, "skip has no effect: write the block as an equation"),
         ({"momentum": 0.9}, "momentum has no effect: it needs optimizer = sgd"),
         ({"run": [{"optimizer": "sgd", "beta2": 0.9}]}, 'beta2 in "pre" has no effect'),
         ({"warmup": 4000}, "warm-up of 4,000 steps outlasts the run"),
         ({"change": [{"step": 900, "lr": 1}]}, "the run ends before it"),
-        ({"run": [{}, {"skip": 1}]}, "are identical"),
+        ({"run": [{}, {"equation": "x + F(LN(x))"}]}, "are identical"),
         ({"dropout": 0.1}, "NormLab has no dropout"),
     ],
 )

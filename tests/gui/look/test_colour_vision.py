@@ -13,8 +13,8 @@ from tests.helpers import tiny
 CONES = np.array([[17.88, 43.52, 4.119], [3.456, 27.16, 3.867], [0.02996, 0.1843, 1.467]])
 KEPT_PRIMARY = {"protanopia": (0, 2), "deuteranopia": (1, 2), "tritanopia": (2, 0)}
 XYZ = np.array([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]])
-KINDS = [{"placement": name} for name in PLACEMENTS if name != "custom"]
-KINDS += [{"placement": "custom", "norms": ["in"]}]
+KINDS = [{"placement": name} for name in PLACEMENTS]
+KINDS += [{"equation": "F(Norm(x))"}]
 KINDS += [{"architecture": name} for name in ARCHITECTURES]
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from normlab.engine.experiments.plan import Ghost
 from normlab.engine.formats.experiment_file import build_experiment
-from normlab.engine.model.placements import PLACEMENTS
+from normlab.engine.model.placements import PLACEMENTS, UNPUBLISHED
 from normlab.gui.look.theme import PLACEMENT_COLOURS, Theme
 
 
@@ -14,7 +14,7 @@ def test_runs_that_share_a_placement_differ_in_colour_and_dashes():
         == len({style.dashes for style in styles})
         == 8
     )
-    assert PLACEMENT_COLOURS.keys() == PLACEMENTS.keys()
+    assert PLACEMENT_COLOURS.keys() == {*PLACEMENTS, UNPUBLISHED}
 
 
 def test_a_ghost_is_a_pale_copy_of_its_own_run():

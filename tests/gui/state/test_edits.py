@@ -4,7 +4,7 @@ import pytest
 
 from normlab.engine import sweep
 from normlab.engine.studies.probe import probe
-from normlab.gui.state import looking, narration, playback, scenes, steering, workspace
+from normlab.gui.state import edits, looking, narration, playback, scenes, steering, workspace
 from tests.gui.driver import words_of
 from tests.helpers import histories, losses, tiny
 
@@ -228,3 +228,38 @@ def test_the_form_ends_a_gradient_factor_part_way(app, typed):
     ended = tiny(gradient_factor=0.4, change=[{"step": 3, "gradient_factor": "off"}])
     assert (app.document.experiment, app.losses) == (ended, losses(ended))
     assert losses(ended) != losses(tiny(gradient_factor=0.4))
+
+
+def after_clicks(saved, *sockets):
+    experiment = saved
+    for socket in sockets:
+        experiment = edits.with_socket_toggled(experiment, 0, socket, saved)
+    return experiment
+
+
+def test_two_clicks_turn_post_into_pre_and_a_third_writes_an_equation():
+    saved, clicks = tiny(placement="post"), ("out", "in", "out")
+    assert [after_clicks(saved, *clicks[:count]).runs[0].overrides for count in (1, 2, 3)] == [
+        {"placement": "none"},
+        {"placement": "pre"},
+        {"equation": "Norm(x + F(Norm(x)))"},
+    ]
+
+
+@pytest.mark.parametrize("socket", ["in", "branch", "skip", "out"])
+@pytest.mark.parametrize("block", ["deepnorm", "mixln", "keel", "DyT(x/N + F(Center(x)))"])
+def test_a_second_click_brings_back_the_saved_block(block, socket):
+    saved = tiny(depth=4, run=[{"equation": block}])
+    assert after_clicks(saved, socket) != saved == after_clicks(saved, socket, socket)
+
+
+def test_a_click_keeps_a_factor_that_was_typed_since_saving():
+    saved = tiny(placement="post")
+    edited = edits.with_equation(saved, 0, "2x + F(x)")
+    clicked = edits.with_socket_toggled(edited, 0, "out", saved)
+    assert clicked.plans[0].settings.equation == "Norm(2*x + F(x))"
+
+
+def test_entering_deepnorms_own_equation_leaves_it_deepnorm():
+    saved = tiny(placement="deepnorm")
+    assert edits.with_equation(saved, 0, "x ← Norm((2N)^0.25·x + F(x))") == saved
