@@ -200,7 +200,9 @@ class Experiment:
                 experiment = experiment.with_settings({"equation": equation}, index)
                 run = self.runs[index]
                 if "placement" in values and not (run.name or "architecture" in run.overrides):
-                    name = free_name(custom_placement.CUSTOM, [each.name for each in experiment.runs])
+                    name = free_name(
+                        custom_placement.CUSTOM, [each.name for each in experiment.runs]
+                    )
                     experiment = experiment.with_run(index, name=name)
         if experiment is self:
             return replace(self, remarks=(*self.remarks, *map(custom_placement.idle_note, values)))

@@ -114,7 +114,9 @@ def test_runs_and_their_names():
 
 
 def test_set_wins_over_the_file_its_runs_and_its_grid():
-    overrides = parse_overrides(["qk_norm=false", "depth=3", "lr=0,01", "equation=F(norm(x, gain=false))"])
+    overrides = parse_overrides(
+        ["qk_norm=false", "depth=3", "lr=0,01", "equation=F(norm(x, gain=false))"]
+    )
     experiment = parse_experiment(CLEAN).overridden(overrides)
     assert {(s.qk_norm, s.depth, s.lr, s.equation) for s in experiment.all_settings} == {
         (False, 3, 0.01, "F(Norm(x, gain=False))")

@@ -57,7 +57,7 @@ class Writer(random.Random):
 
     def test(self):
         simple = ["attention", "mlp", "block <= 2", "1 < block < N", "block % 2 != 0", "N == block"]
-        first, second = self.choices([*simple, "block > 1 and 1/(block - 1) >= 1"], k=2)
+        first, second = self.choices([*simple, "(block > 1 and 1/(block - 1) >= 1)"], k=2)
         return self.choice([first, f"not {first}", f"{first} or not {second} and mlp"])
 
     def either(self, write):

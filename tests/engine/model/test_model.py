@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from normlab.engine.formats.experiment_file import build_experiment
 from normlab.engine.model.placements import PLACEMENTS
 from normlab.engine.settings.table import Settings
 from normlab.engine.training.transformer_run import TransformerRun
