@@ -293,9 +293,10 @@ class MainWindow(Guarded, QMainWindow):
             projector.toggle_form()
         else:
             self.setFocus()
-            in_view = self.dock.isVisible() and not self.dock.visibleRegion().isEmpty()
+            in_view = self.dock.isVisible() and self.rect().intersects(self.dock.geometry())
             self.dock.setVisible(not in_view)
-            self.dock.raise_()  # It may lie behind the editor's tab.
+            # It may lie behind the editor's tab, which is there only once the docks are laid out.
+            QTimer.singleShot(0, self.dock, self.dock.raise_)
 
     def _write_lesson(self) -> None:
         if not self.editor:

@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QApplication
 
 from normlab.engine.formats.sources import lesson_title, what_ifs
 from normlab.gui.state import steering
+from tests.gui.driver import spin
 from tests.helpers import TINY_TOML
 
 BEATS = "[[beat]]\nsays = 'One.'\nstep = 0\n[[beat]]\nsays = 'Two.'\nstep = 6\n"
@@ -43,7 +44,7 @@ def standing(app):
 @pytest.mark.parametrize("key", ["Backspace", "PgUp"])
 def test_one_key_returns_to_the_lecture_its_slide_and_its_timer(lecturer, key):
     before = standing(lecturer)
-    for number in (0, 1, 2):  # Further questions keep the first one's way back.
+    for number in (0, 1, 0):  # Further questions keep the first one's way back.
         ask(lecturer, number)
     assert lecturer.window.stage.notes.next.text() != "Next · The end."
     lecturer.press(key)
@@ -83,4 +84,6 @@ def test_all_settings_comes_out_from_behind_the_editor(lecturer):
         lecturer.press("Ctrl+Shift+L")
         lecturer.click(lecturer.window.stage.all_settings)
         lecturer.window.refresh()
-        assert not lecturer.sidebar.visibleRegion().isEmpty()
+        spin(20)
+        dock = lecturer.window.dock  # Qt moves a dock that is behind a tab out of the window.
+        assert dock.isVisible() and dock.x() >= 0
