@@ -95,10 +95,10 @@ def test_progress_is_shown_only_on_request(capsys):
 def test_each_note_is_one_warning_at_the_users_line():
     with warnings.catch_warnings(record=True) as told:
         warnings.simplefilter("always")
-        experiment = engine.build_experiment(steps=1, depth=1, dropout=0.1, skip=2)
+        experiment = engine.build_experiment(steps=1, depth=1, dropout=0.1, momentum=0.9)
         assert ["no dropout" in str(each.message) for each in told] == [True]
         engine.run(experiment.overridden({"attn_pdrop": 0.1}))
-    assert [str(each.message).split()[0] for each in told] == ["dropout", "attn_pdrop", "skip"]
+    assert [str(each.message).split()[0] for each in told] == ["dropout", "attn_pdrop", "momentum"]
     assert {(each.filename, each.category) for each in told} == {(__file__, engine.NormLabWarning)}
 
 
