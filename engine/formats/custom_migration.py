@@ -23,8 +23,10 @@ def with_equations(table: Table) -> Table:
     new = _converted(table, table)
     if "ghost" in table:
         new["ghost"] = [_converted(_named(ghost, CUSTOM), ghost) for ghost in table["ghost"]]
-    if "run" in table or table.get("placement") == CUSTOM:
+    if table.get("run") or _is_custom(table):
         new["run"] = _runs(table)
+        if _is_custom(table) and all("equation" in run for run in new["run"]):
+            del new["equation"]  # It would earn a note that it has no effect.
     if "skip" in (sliders := table.get("lesson", {}).get("sliders", ())):
         sliders = dict.fromkeys("placement" if key == "skip" else key for key in sliders)
         new["lesson"] = table["lesson"] | {"sliders": tuple(sliders)}
@@ -89,7 +91,7 @@ def _runs(table: Table) -> list[Table]:
             if _is_custom(in_effect) and "architecture" not in run:
                 new["name"] = taken[-1]
         converted.append(new)
-    return converted if table.get("run") or _is_custom(table) else []
+    return converted
 
 
 class CustomAxes:

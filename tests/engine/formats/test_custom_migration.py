@@ -12,6 +12,7 @@ from normlab.engine.formats.experiment_file import (
     read_experiment,
 )
 from normlab.engine.formats.sweep_results import read_sweep
+from normlab.engine.wording.remarks import remarks
 from tests.helpers import FIXTURES, read_csv, tiny
 
 STORED = FIXTURES / "release-3"
@@ -41,6 +42,10 @@ def test_runs_keep_their_names_and_what_they_took_from_the_top():
     assert [bool(plan.changes) for plan in experiment.plans] == [False, True, False, False]
     assert experiment.lesson.sliders == ("lr", "placement")
     assert parse_experiment(portable_toml(experiment)) == experiment
+
+
+def test_a_stored_file_earns_no_note_that_it_did_not_have():
+    assert remarks(tiny(placement="custom", run=[{"norms": ["in"]}, {"norms": ["out"]}])) == []
 
 
 def test_set_still_takes_the_three_keys():

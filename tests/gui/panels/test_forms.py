@@ -18,9 +18,7 @@ def test_each_setting_is_in_one_group_of_the_form():
 def test_the_form_shows_the_settings_that_apply(app):
     def visible():
         app.window.refresh()
-        return {
-            key for key in ("lr_end", "beta2", "momentum", "skip") if app.field(key).isVisible()
-        }
+        return {key for key in ("lr_end", "beta2", "momentum") if app.field(key).isVisible()}
 
     visible()
     assert visible() == {"beta2"}
