@@ -5,9 +5,10 @@ from textwrap import shorten
 from normlab.engine.base.values import format_number
 from normlab.engine.experiments.plan import RunPlan
 from normlab.engine.model.placements import PLACEMENTS, UNPUBLISHED
+from normlab.engine.model.wiring import NORM_NAMES, OVER_THE_BATCH
 from normlab.engine.settings.equation_kinds import OWN
 from normlab.engine.settings.table import SETTINGS, Settings, display_value, is_path
-from normlab.engine.wording.equations import as_mathematics
+from normlab.engine.wording.equations import LATER_TOKENS, as_mathematics
 
 PLAIN_NAMES = {
     # Placements
@@ -148,7 +149,10 @@ def plain_value(key: str, value: object) -> str:
 
 
 def _equation_or_name(text: str) -> str:
-    return PLAIN_NAMES.get(text, text) if text in (*PLACEMENTS, OWN) else as_mathematics(text)
+    if text in (*PLACEMENTS, OWN):
+        return PLAIN_NAMES.get(text, text)
+    over_the_batch = any(NORM_NAMES[kind] in text for kind in OVER_THE_BATCH)
+    return as_mathematics(text) + (f", {LATER_TOKENS}" if over_the_batch else "")
 
 
 def plain_block(settings: Settings) -> str:

@@ -15,6 +15,7 @@ from normlab.engine.formats.experiment_file import parse_experiment, parse_overr
 from normlab.engine.formats.sweep_results import read_sweep, write_sweep
 from normlab.engine.studies.probe import probe_plans
 from normlab.engine.wording import labels
+from normlab.engine.wording.names import plain_value
 from normlab.engine.wording.remarks import later_tokens_note
 from normlab.main import main
 from tests.helpers import TINY_TOML, histories, losses, read_csv, tiny
@@ -128,11 +129,13 @@ def test_result_files_hold_it_as_text_and_the_terminal_labels_center(tmp_path, c
     assert equations(listed) == ["-x + F(Center(x))"]
 
 
-def test_a_study_in_the_terminal_says_which_equation_sees_later_tokens():
+def test_a_sweep_says_which_equation_sees_later_tokens():
     experiment = tiny(sweep={"equation": ["pre", "BN(x + F(x))"]})
     assert later_tokens_note(experiment) == ""
     note = later_tokens_note(experiment, experiment.grid)
     assert note == "BatchNorm(x + F(x)) sees later tokens in training."
+    on_the_axis = [plain_value("equation", each) for each in experiment.grid.axes["equation"]]
+    assert on_the_axis == ["pre-norm", "BatchNorm(x + F(x)), sees later tokens"]
 
 
 def test_it_is_an_axis_of_a_sweep(tmp_path):
