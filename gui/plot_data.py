@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from normlab.engine.experiments.experiment import Experiment
-from normlab.engine.experiments.plan import Ghost
+from normlab.engine.experiments.plan import Ghost, RunPlan
 from normlab.engine.experiments.time_scale import TimeScale
 from normlab.engine.experiments.view import View, Work
+from normlab.engine.model.placements import UNPUBLISHED
 from normlab.engine.studies.layout import Cell
 from normlab.engine.studies.probe import ProbeRow
 from normlab.engine.studies.result import SweepResult
@@ -15,11 +16,13 @@ from normlab.engine.text.corpus import Corpus, load_corpus
 from normlab.engine.training.costs import is_large
 from normlab.engine.training.history import History, typical
 from normlab.engine.training.questions import Answer, Question, question_of
-from normlab.engine.wording.names import named_keys, plain_name
+from normlab.engine.wording.equations import as_mathematics
+from normlab.engine.wording.names import PLAIN_NAMES, named_keys, plain_name
 
 ASKING_VIEWS = {"tokens", "sublayer", "drop"}  # they draw the models' answers
+FEW_RUNS = 4  # With more, pictures save room.
 _WHOLE_AXIS_STEPS = 2000
-_LONGEST_NAME = 20  # beside a curve
+_LONGEST_NAME, _LONGEST_EQUATION = 20, 24  # characters beside a curve
 
 
 class Look(NamedTuple):
@@ -31,6 +34,7 @@ class Look(NamedTuple):
 class SocketClick(NamedTuple):
     run: int
     socket: str
+    sublayer: int = -1  # one that the clicked diagram stands for
 
 
 Request = Look | SocketClick | Cell
@@ -41,10 +45,23 @@ def tags(experiment: Experiment) -> list[str]:
     names = [plain_name(plan) for plan in experiment.plans]
     if len(set(names)) < len(names):  # Someone gave a run the plain name of another.
         names = [plan.name for plan in experiment.plans]
+
+    def is_brief(name: str, plan: RunPlan) -> bool:
+        if not is_its_equation(name, plan):
+            return len(name) <= _LONGEST_NAME or bool(named_keys(plan))
+        longest = _LONGEST_EQUATION if len(names) <= FEW_RUNS else _LONGEST_EQUATION // 2
+        return len(name) <= longest and not name.startswith(PLAIN_NAMES[UNPUBLISHED])
+
     return [
-        name if len(name) <= _LONGEST_NAME or named_keys(plan) else f"#{n}"
+        name if is_brief(name, plan) else f"#{n}"
         for n, (name, plan) in enumerate(zip(names, experiment.plans, strict=True), start=1)
     ]
+
+
+def is_its_equation(tag: str, plan: RunPlan) -> bool:
+    """Whether a name says no more than the run's equation does."""
+    bare = tag.rstrip("0123456789 ") == PLAIN_NAMES[UNPUBLISHED]  # as in "own equation 2"
+    return bare or tag == as_mathematics(plan.settings.equation_text)
 
 
 @dataclass
@@ -220,6 +237,12 @@ class PlotData:
         question = question_of(self.view) or Question("")
         asked = steps if question.step is None else min(question.step, steps)
         return not answer.problem and answer.step != asked
+
+    def has_typed_equations(self, experiment: Experiment) -> bool:
+        """Whether a run's equation is its own, or is not what it was before the last edit."""
+        now = {plan.settings.equation_text for plan in experiment.plans}
+        before = {ghost.plan.settings.equation_text for ghost in self.race.earlier}
+        return any(plan.settings.equation for plan in experiment.plans) or not before <= now
 
     def hidden(self, experiment: Experiment) -> set[int]:
         """Never all of them."""

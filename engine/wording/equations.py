@@ -29,11 +29,11 @@ def mathematics(text: str) -> list[Piece]:
 
 
 def marked(texts: Sequence[str]) -> list[list[Piece]]:
-    """Each equation in pieces. Those that some other equation lacks are marked."""
+    """Each equation in pieces. Those that the most alike of the others lacks are marked."""
     rows = [_parts(text) for text in texts]
     found = []
     for parts in rows:
-        differing = set[int]().union(*(_lacking(other, parts) for other in set(rows)))
+        differing = _lacking(_nearest(parts, rows), parts)
         runs = groupby(enumerate(parts), key=lambda entry: entry[0] in differing)
         pieces = [Piece("".join(part for _, part in run), differs) for differs, run in runs]
         if pieces[0].differs:
@@ -45,6 +45,15 @@ def marked(texts: Sequence[str]) -> list[list[Piece]]:
 
 def _parts(text: str) -> tuple[str, ...]:
     return tuple(_SYMBOLS.get(part, part) for part in _PART.findall(tidy(text)))
+
+
+def _nearest(parts: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
+    """Against all the others at once, nearly all of an equation would be marked."""
+    return min(
+        (other for other in rows if other != parts),
+        key=lambda other: len(_lacking(other, parts)) + len(_lacking(parts, other)),
+        default=parts,
+    )
 
 
 @lru_cache(maxsize=256)

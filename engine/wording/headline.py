@@ -14,7 +14,7 @@ from normlab.engine.wording.names import PLAIN_NAMES
 _SETTLING_STEPS = MEAN_STEPS  # the wait before it says that a run learns, or does not come back
 _OPENING_STEPS = 200  # So early, it is no news that one run starts to learn before another.
 _TURNED_DOWN = 0.7  # × the highest rate so far
-_RUN_WITH = "the run with"
+_RUN_WITH, _NUMBERED = "the run with", "run #"
 _MOST_NAMED = 2  # More runs in one state are counted.
 
 
@@ -154,13 +154,21 @@ def _outcome(standings: Mapping[str, Standing]) -> str:
 
 
 def _listed(names: Sequence[str]) -> str:
+    return " and ".join(map(_as_subject, names))
+
+
+def _as_subject(name: str) -> str:
     """Said bare, "no norm has diverged" would mean the opposite."""
-    return " and ".join(f"{_RUN_WITH} {name}" if name.startswith("no ") else name for name in names)
+    if name.startswith("no "):
+        return f"{_RUN_WITH} {name}"
+    return f"{_NUMBERED}{name[1:]}" if name.startswith("#") else name
 
 
 def _sentence(text: str, plans: Sequence[RunPlan]) -> str:
     """A placement's name takes a capital. A name that the user gave stays as it was typed."""
     placements = (plan.settings.placement for plan in plans)
-    if text.startswith((_RUN_WITH, *(PLAIN_NAMES.get(each, each) for each in placements))):
+    if text.startswith(
+        (_RUN_WITH, _NUMBERED, *(PLAIN_NAMES.get(each, each) for each in placements))
+    ):
         text = text[0].upper() + text[1:]
     return f"{text}."

@@ -1,11 +1,13 @@
 """The parts of a block, in words."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from normlab.engine.model.wiring import NORM_NAMES
 from normlab.engine.settings.table import Settings
 from normlab.engine.wording.names import plain_value
+from normlab.engine.wording.sublayers import Variant, kind_of, variants
 
-_PLACES = {  # by the sockets that hold a norm
+_PLACES = {  # by the sockets that hold a norm, apart from Skip
     (): "nowhere",
     ("in",): "before the branch",
     ("branch",): "after the branch",
@@ -13,18 +15,51 @@ _PLACES = {  # by the sockets that hold a norm
     ("in", "branch"): "before and after",
     ("in", "out"): "before, and on the sum",
     ("branch", "out"): "after, and on the sum",
-    ("in", "branch", "out"): "in all three places",
+    ("in", "branch", "out"): "before, after, and on the sum",
 }
 _POSITIONS = {"rope": "RoPE"}
 _QK_NORMS = {"head": "each head", "width": "all heads"}
 
 
+def _place(variant: Variant) -> str:
+    wiring = variant.shape
+    others = tuple(socket for socket in wiring.sockets if socket != "skip")
+    if not wiring.skip:
+        return _PLACES[others].replace("after the sum", "at the end").replace("on the sum", "last")
+    if not wiring.norm_at("skip"):
+        return _PLACES[others]
+    return f"on the skip path, and {_PLACES[others]}" if others else "on the skip path"
+
+
+def _skip_path(variant: Variant) -> str:
+    return (variant.factor("skip") or "× 1") if variant.shape.skip else "none"
+
+
+def _branch(variant: Variant) -> str:
+    on_input = variant.factor("scale") and f"input {variant.factor('scale')}"
+    factors = on_input, variant.factor("branch"), "× gate" if variant.shape.rezero else ""
+    return ", ".join(filter(None, factors)) or "× 1"
+
+
+def _kinds(settings: Settings) -> str:
+    specs = (spec for wiring in settings.wirings for _, spec in wiring.norms)
+    names = (NORM_NAMES[kind_of(s, settings)] + ("" if s.gain else " with no gain") for s in specs)
+    return ", ".join(dict.fromkeys(names)) or "none"
+
+
 def parts_of(settings: Settings) -> dict[str, str]:
-    row = settings.wirings[-1]
+    groups = variants(settings.wirings)
+
+    def by_sublayer(describe: Callable[[Variant], str]) -> str:
+        if len(said := {describe(each) for each in groups}) == 1:
+            return said.pop()
+        return "; ".join(f"{each.where}: {describe(each)}" for each in groups)
+
     return {
-        "Where the norm stands": _PLACES[row.sockets],
-        "Skip path": f"× {row.skip:.3g}",
-        "Kind of norm": plain_value("norm", settings.norm) if row.sockets else "none",
+        "Where the norm stands": by_sublayer(_place),
+        "Skip path": by_sublayer(_skip_path),
+        "Branch": by_sublayer(_branch),
+        "Kind of norm": _kinds(settings),
         "Positions": _POSITIONS.get(settings.position, settings.position),
         "MLP": plain_value("activation", settings.activation),
         "QK-norm": _QK_NORMS[settings.qk_norm_over] if settings.qk_norm else "no",

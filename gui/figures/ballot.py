@@ -12,12 +12,15 @@ from normlab.engine.experiments.view import Work
 from normlab.engine.studies.layout import as_swept, grid_of
 from normlab.engine.studies.trained import trained_points
 from normlab.engine.wording import labels
+from normlab.engine.wording.equations import LATER_TOKENS
+from normlab.engine.wording.names import plain_block
 from normlab.engine.wording.script import split_choice
 from normlab.gui.look.canvas import LINE, Canvas, Painted, Type, text_width, wrapped
 from normlab.gui.look.prose import Prose, fitted
 from normlab.gui.look.theme import Style, Theme
-from normlab.gui.plot_data import PlotData, tags
-from normlab.gui.plots.wiring import paint_wiring
+from normlab.gui.plot_data import PlotData, is_its_equation, tags
+from normlab.gui.plots.equations import equations_of, fitted_column
+from normlab.gui.plots.wiring import paint_wirings
 
 _CHOICE_TYPES = [Type(1.4, True), Type(1.2, True), Type(1, True), Type()]
 _NAME_TYPES = [Type(1.3, True), Type(1.1, True), Type(1, True)]
@@ -122,9 +125,16 @@ class Ballot(Painted):
         spare = max(0, box.height() - (12 if self._wirings_differ(runs) else 7) * em)
         box = box.adjusted(0.3 * em, spare / 2, -0.3 * em, -spare / 2)
         fitting = [kind for kind in _NAME_TYPES if text_width(theme, name, kind) <= box.width()]
+        if is_its_equation(name, self._as_trained().plans[run]):
+            name = ""
         heading = Prose(name, theme, box.width(), (fitting or _NAME_TYPES[-1:])[0], plain=True)
         heading.paint(canvas, box.center().x() - heading.width / 2, box.top(), colour)
-        self._paint_run(canvas, box.adjusted(0, heading.height, 0, 0), run, runs)
+        self._paint_run(
+            canvas,
+            box.adjusted(0, heading.height or 1.17 * theme.px(_NAME_TYPES[0].scale), 0, 0),
+            run,
+            runs,
+        )
 
     def _as_trained(self) -> Experiment:
         """A sweep replaces some of the runs' own settings."""
@@ -134,13 +144,37 @@ class Ballot(Painted):
         return trained_points(experiment, grid_of(as_swept(experiment)))[0]
 
     def _wirings_differ(self, runs: Sequence[int]) -> bool:
-        return len({self._as_trained().plans[run].settings.wirings[-1] for run in runs}) > 1
+        return len({self._as_trained().plans[run].settings.wirings for run in runs}) > 1
+
+    def _paint_equation(self, canvas: Canvas, box: QRectF, run: int, runs: Sequence[int]) -> float:
+        """Write a typed equation at the top of the box, and return its height."""
+        experiment = self._as_trained()
+        if not self._data.has_typed_equations(experiment):
+            return 0
+        equations = equations_of([experiment.plans[each].settings for each in runs])
+        room = box.height() - canvas.em
+        formulas = [fitted_column([each], self.theme, box.width(), room)[0] for each in equations]
+        own, colour = formulas[runs.index(run)], self.theme.label_colour(self._style(run))
+        if own.height > room:
+            return 0
+        own.paint(canvas, box.center().x() - own.width / 2, box.top() + 0.2 * canvas.em, colour)
+        return max(each.height for each in formulas if each.height <= room) + 0.2 * canvas.em
+
+    def _contrast(self, run: int, runs: Sequence[int]) -> list[str]:
+        """List what sets a run apart, but for what its equation shows."""
+        experiment = self._as_trained()
+        parts = labels.contrast(experiment, run, runs)
+        if not self._data.has_typed_equations(experiment):
+            return parts
+        shown = plain_block(experiment.plans[run].settings), LATER_TOKENS
+        return [part for part in parts if part not in shown]
 
     def _paint_run(self, canvas: Canvas, box: QRectF, run: int, runs: Sequence[int]) -> None:
         """Paint the run's wiring, or else a stroke of its curve, above what sets it apart."""
         theme, em, style = self.theme, canvas.em, self._style(run)
         experiment = self._as_trained()
-        words = [labels.contrast(experiment, each, runs) for each in runs]
+        box = box.adjusted(0, self._paint_equation(canvas, box, run, runs), 0, 0)
+        words = [self._contrast(each, runs) for each in runs]
         texts = [wrapped(theme, ", ".join(parts), box.width()) for parts in words]
         if box.height() > 8 * em:  # There is room to start each part on its own line.
             texts = [
@@ -153,7 +187,7 @@ class Ballot(Painted):
             width, height = min(box.width(), 20 * em), min(free, 7.5 * em)
             top = box.top() + (free - height) / 2
             settings = experiment.plans[run].settings
-            paint_wiring(canvas, QRectF(middle - width / 2, top, width, height), settings, style)
+            paint_wirings(canvas, QRectF(middle - width / 2, top, width, height), settings, style)
         else:
             top, height, reach = box.top(), min(free, 2 * em), min(0.35 * box.width(), 4 * em)
             y = top + height / 2

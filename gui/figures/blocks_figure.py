@@ -2,6 +2,7 @@
 
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.wording.labels import fairness
+from normlab.gui.figures.equation_key import KeyedRun
 from normlab.gui.figures.figure import ChartPlace, Entry, Figure
 from normlab.gui.plots.block_diagram import BlockDiagrams
 from normlab.gui.plots.parts_table import PartsTable
@@ -21,6 +22,10 @@ class BlocksFigure(Figure):
         if self.data.view.parts and self.has_pretrained_runs():
             entries.append(Entry(fairness(self.source())))  # or only their parts seem to differ
         return entries
+
+    def keyed_runs(self) -> list[KeyedRun]:
+        """Each diagram has its equation."""
+        return super().keyed_runs() if self.data.view.parts else []
 
     def recipe(self) -> Experiment:
         return super().recipe().pinned()

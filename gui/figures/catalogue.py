@@ -5,6 +5,7 @@ from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.settings.table import TEXTBOOK_STEPS
 from normlab.engine.training import textbook
 from normlab.gui.figures.blocks_figure import BlocksFigure
+from normlab.gui.figures.equation_key import KeyedRun
 from normlab.gui.figures.figure import ChartPlace, Entry, Figure
 from normlab.gui.figures.lab_figure import LabFigure
 from normlab.gui.figures.race_figures import (
@@ -37,6 +38,10 @@ class TextbookFigure(Figure):
         return self.data.experiment
 
     def entries(self) -> list[Entry]:
+        return []
+
+    def keyed_runs(self) -> list[KeyedRun]:
+        """It draws none of the runs."""
         return []
 
     def note(self) -> str:

@@ -11,18 +11,23 @@ from PySide6.QtWidgets import QWidget
 
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.view import VIEWS, Export, Work
+from normlab.engine.settings.table import Settings
 from normlab.engine.training import textbook
 from normlab.engine.training.verdicts import Verdict
 from normlab.engine.wording import labels
-from normlab.engine.wording.names import plain_name
+from normlab.engine.wording.equations import LATER_TOKENS
+from normlab.engine.wording.names import plain_block, plain_name
+from normlab.gui.figures.equation_key import EquationKey, KeyedRun
 from normlab.gui.look.canvas import LINE, PLAIN_TYPE, Canvas, Painted, Type, text_width, wrapped
 from normlab.gui.look.theme import Medium, Style, Theme, ink_on
-from normlab.gui.plot_data import PlotData, tags
+from normlab.gui.plot_data import PlotData, is_its_equation, tags
 from normlab.gui.plots.chart import Chart
+from normlab.gui.plots.equations import equations_of
 
 _TITLE = Type(1.25, bold=True)
 _HEADLINES = [Type(scale, bold=True) for scale in (1.6, 1.45, 1.3, 1.15, 1)]  # the first that fits
 _HEADLINE_EMS = 2 * LINE  # This height is kept, so that the charts stay put as the words change.
+_KEY_SHARE = 0.4  # of the height: the most that the equations take
 
 
 class Entry(NamedTuple):
@@ -42,6 +47,14 @@ class Entry(NamedTuple):
         return 1.3 if self.verdict or self.tile or self.mark else 0
 
 
+def _without_equation(label: str, name: str, settings: Settings) -> str:
+    """Take from a run's label what its equation shows."""
+    rest = label.removeprefix(name).removeprefix(" · ")
+    for shown in (plain_block(settings), LATER_TOKENS):
+        rest = rest.removeprefix(shown).removeprefix(", ")
+    return f"{name} · {rest}" if rest else name
+
+
 class ChartPlace(NamedTuple):
     chart: type[Chart]
     ems: float = 0  # its height; the others share what is left
@@ -56,6 +69,7 @@ class Figure(Painted):
     varied: ClassVar[tuple[str, ...]] = ()  # settings that its legend leaves out
     columns = 1
     overlaid = False  # its runs' curves share one pair of axes
+    under_headline = False  # a slide's, so it needs none of its own
     _labelled: tuple[Experiment, tuple[str, ...], list[str]] | None = None
 
     def __init__(
@@ -73,6 +87,7 @@ class Figure(Painted):
         self._said = "", ""  # the headline and the note
         self._room = QRectF()  # for the charts
         self._words: list[tuple[Entry, float, float, Type]] = []
+        self._key: EquationKey | None = None
 
     def places(self) -> list[ChartPlace]:
         raise NotImplementedError
@@ -104,16 +119,46 @@ class Figure(Painted):
         experiment, named, entries = self.source(), self.named(), []
         styles = self.theme.styles(experiment.plans, self.data.view.highlight)
         run_labels = self._run_labels(experiment)
+        keyed = self.shows_equations()
         for run, (tag, label) in enumerate(zip(tags(named), run_labels, strict=True)):
             name, numbered = plain_name(named.plans[run]), tag == f"#{run + 1}"
             named_by_hand = experiment.runs[run].name and self.theme.medium is Medium.SLIDE
             # Shades of one colour are told apart by their dashes, which only a legend shows.
             one_of_many = self.overlaid and experiment.plans[run].known_by and len(styles) > 2
+            if keyed:
+                label = _without_equation(label, name, experiment.plans[run].settings)
+                if label == name and (not numbered or is_its_equation(name, named.plans[run])):
+                    continue
             if run not in self.data.hidden(experiment) and (
                 numbered or one_of_many or (label != name and not named_by_hand)
             ):
                 entries.append(Entry(f"{tag} {label}" if numbered else label, styles[run]))
         return entries
+
+    def shows_equations(self) -> bool:
+        """Whether each run's equation is in the picture, so that no legend need give it."""
+        swept = {"equation", "placement"} & {*self.varied}
+        return self.data.has_typed_equations(self.source()) and not swept
+
+    def keyed_runs(self) -> list[KeyedRun]:
+        """List the runs whose equations stand above the charts."""
+        experiment = self.source()
+        if not self.shows_equations():
+            return []
+        runs = [
+            run for run in range(len(experiment.plans)) if run not in self.data.hidden(experiment)
+        ]
+        equations = equations_of([experiment.plans[run].settings for run in runs])
+        names = tags(self.named())
+        styles = self.theme.styles(experiment.plans, self.data.view.highlight)
+        return [
+            KeyedRun(
+                "" if is_its_equation(names[run], experiment.plans[run]) else names[run],
+                styles[run],
+                equation,
+            )
+            for run, equation in zip(runs, equations, strict=True)
+        ]
 
     def headline(self) -> str:
         """Say what the picture shows now. It stands on top, on screen and in files."""
@@ -152,7 +197,7 @@ class Figure(Painted):
         """Bring the words up to date, and give the charts the room that is left."""
         data, places, said = self.data, self.places(), (self.headline(), self.note())
         view = replace(data.view, cursor=None, step=None, steps=())
-        described = self.source(), view, places, self.size(), data.sweep
+        described = self.source(), view, places, self.size(), data.sweep, data.race.earlier
         if (described, said) == (self._described, self._said):
             return
         self.setAccessibleDescription(" ".join(said).strip())
@@ -181,7 +226,9 @@ class Figure(Painted):
         if headline:
             fitting = (kind for kind in _HEADLINES if text_width(theme, headline, kind) < width)
             y = max(add(headline, y, next(fitting, _HEADLINES[-1])), y + _HEADLINE_EMS * em)
-        x = 0.0
+        key_room = QRectF(margin, y, width, _KEY_SHARE * self.height())
+        self._key = EquationKey(self.keyed_runs(), theme, key_room)
+        x, y = 0.0, self._key.bottom
         for entry in self.entries():
             key = entry.key_ems * em
             for line in wrapped(theme, entry.text, width - key):
@@ -229,6 +276,8 @@ class Figure(Painted):
 
     def paint(self, canvas: Canvas) -> None:
         em, theme = canvas.em, self.theme
+        if self._key:
+            self._key.paint(canvas)
         for entry, x, y, kind in self._words:
             colour = None if kind.bold else theme.muted
             middle = canvas.write(entry.text, x, y, (0, 0), colour, kind).center().y()

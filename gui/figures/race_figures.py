@@ -8,9 +8,10 @@ from normlab.engine.training.questions import word_corpus
 from normlab.engine.training.verdicts import MEAN_STEPS
 from normlab.engine.wording import labels
 from normlab.engine.wording.remarks import experiment_note
+from normlab.engine.wording.sublayers import missing_skip_paths
 from normlab.gui.figures.figure import ChartPlace, Entry, Figure
 from normlab.gui.look.theme import Style
-from normlab.gui.plot_data import tags
+from normlab.gui.plot_data import FEW_RUNS, tags
 from normlab.gui.plots.chart import Chart
 from normlab.gui.plots.drop_cost import DropCostChart
 from normlab.gui.plots.flow import FlowChart
@@ -32,14 +33,20 @@ _PANELS: dict[str, type[Chart]] = {
     "writing": WritingChart,
     "text": TrainingTextChart,
 }
-LOSS_STRIP = ChartPlace(LossStrip, 5.2)
+_LOSS_STRIP = ChartPlace(LossStrip, 5.2)
 _ROOM_FOR_A_STRIP = 30  # ems; a paper column is lower, and needs it all for the stacks
 _MOST_GHOSTS_NAMED = 4
+_OF_THE_SKIP_PATH = ("skip_gain", "branch_ratio")  # metrics
 
 
 class RaceFigure(Figure):
     def source(self) -> Experiment:
         return self.data.race.experiment
+
+    def loss_strip(self) -> list[ChartPlace]:
+        """It gives way to the equations of many runs."""
+        crowded = self.shows_equations() and len(self.source().plans) > FEW_RUNS
+        return [] if crowded else [_LOSS_STRIP]
 
     def entries(self) -> list[Entry]:
         experiment = self.source()
@@ -123,7 +130,7 @@ class FlowFigure(RaceFigure):
     def places(self) -> list[ChartPlace]:
         small = self.theme.exporting and self.height() < _ROOM_FOR_A_STRIP * self.theme.font_px
         alone = self.data.view.plain or small
-        return [ChartPlace(FlowChart)] if alone else [ChartPlace(FlowChart), LOSS_STRIP]
+        return [ChartPlace(FlowChart)] if alone else [ChartPlace(FlowChart), *self.loss_strip()]
 
 
 class TokensFigure(RaceFigure):
@@ -151,7 +158,17 @@ class InsideFigure(RaceFigure):
         return (
             [ChartPlace(HeatMapChart)]
             if self.data.view.over_time
-            else [ChartPlace(ProfileChart), LOSS_STRIP]
+            else [ChartPlace(ProfileChart), *self.loss_strip()]
+        )
+
+    def note(self) -> str:
+        """Name the runs in which there is nothing to measure."""
+        if self.data.view.metric not in _OF_THE_SKIP_PATH:
+            return ""
+        return " ".join(
+            f"There is {missing} in the run “{run.tag}”."
+            for run in self.data.runs()
+            if (missing := missing_skip_paths(run.history.plan.settings.wirings))
         )
 
     def hint(self) -> str:

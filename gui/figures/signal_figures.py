@@ -1,7 +1,7 @@
 """The figures of the forward pass: the signal along each stack, and one sublayer up close."""
 
 from normlab.gui.figures.figure import ChartPlace
-from normlab.gui.figures.race_figures import LOSS_STRIP, RaceFigure
+from normlab.gui.figures.race_figures import RaceFigure
 from normlab.gui.plots.signal import SignalChart
 from normlab.gui.plots.sublayer import SublayerChart
 from normlab.gui.plots.sublayer_stack import StackChart
@@ -13,7 +13,7 @@ class SignalFigure(RaceFigure):
     def places(self) -> list[ChartPlace]:
         if self.data.view.plain:
             return [ChartPlace(SignalChart)]
-        return [ChartPlace(SignalChart), LOSS_STRIP]
+        return [ChartPlace(SignalChart), *self.loss_strip()]
 
     def hint(self) -> str:
         return "A fan opens as far as the tokens still differ."

@@ -73,6 +73,7 @@ class Slide(Painted):
             bottom -= height
             self.evidence.setGeometry(margin, bottom, width, height)
         self.evidence.setVisible(script.evidence and charted)
+        figure.under_headline = script.teaching
         figure.setGeometry(margin, top, width, max(1, bottom - top))
         figure.lay_out()
         for each in self._figures.values():

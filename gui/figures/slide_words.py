@@ -8,11 +8,11 @@ from PySide6.QtGui import QColor
 from normlab.engine.wording.script import ANSWER, Script, split_choice
 from normlab.gui.look.canvas import PLAIN_TYPE, Canvas, Type
 from normlab.gui.look.prose import Prose
-from normlab.gui.look.theme import Style, Theme
+from normlab.gui.look.theme import WARNING_COLOUR, Style, Theme
 
 SLIDE_MARGIN = 0.8  # in ems
 _PICTURE_TOP = 8.6  # in ems. It is kept, so that the picture stays put when a sentence arrives.
-_ANSWER_COLOUR, _WARNING_COLOUR = "#17633A", "#FFE2A8"
+_ANSWER_COLOUR = "#17633A"
 
 
 class _Sizes(NamedTuple):
@@ -83,7 +83,7 @@ class SlideWords:
         answered = script.overline.startswith(ANSWER)
         if script.overline and not answered:
             warning = Prose(script.overline, theme, inner, Type(sizes.rest + 0.15, True))
-            y = self._plate(warning, 0, y, QColor(_WARNING_COLOUR), QColor("black")).bottom()
+            y = self._plate(warning, 0, y, QColor(WARNING_COLOUR), QColor("black")).bottom()
             y += 0.2 * em
         y = self._add(script.page.text, 0, y, sizes.headline, theme.ink) + 0.25 * em
         indent, bottom = 0.0, y

@@ -28,13 +28,24 @@ PLACEMENT_COLOURS = {
     "rezero": "#AA4499",
     "keel": "#7B52C7",
     "none": "#777777",
-    "equation": "#332288",
 }
+# An equation that matches no placement takes the colour of its run's place in the list, which
+# editing it does not move. Every reader can tell these from pre-norm's and post-norm's.
+_EQUATION_COLOURS = (
+    "#8400CD",
+    "#9F0162",
+    "#00C2A0",
+    "#222222",
+    "#B66DFF",
+    "#661100",
+    "#332288",
+    "#555555",
+)
 # These apply in a race of architectures. The others have their placements' colours.
 _ARCHITECTURE_COLOURS = {"llama": "#44AA99", "qwen3": "#332288"}
 # Further runs of one colour go this share of the way to white, or if it is negative to black.
 _SHADES = (0, 0.4, -0.45, 0.58, -0.7, 0.2, -0.25, 0.68)
-NORM_COLOUR = "#F2C80F"
+NORM_COLOUR, WARNING_COLOUR = "#F2C80F", "#FFE2A8"
 VERDICT_SIGNS = {
     Verdict.LEARNING: "●",
     Verdict.SLOW: "○",
@@ -61,24 +72,33 @@ class Style(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def font_of(pixels: int, bold: bool = False, mono: bool = False) -> QFont:
+def font_of(pixels: int, bold: bool = False, mono: bool = False, italic: bool = False) -> QFont:
     font = QFont()
     if mono:
         font.setFamilies(MONO_FAMILIES)
     font.setPixelSize(pixels)
     font.setBold(bold)
+    font.setItalic(italic)
     return font
 
 
 def _base_colours(plans: Sequence[RunPlan]) -> list[str]:
     architectures_differ = len({plan.settings.architecture for plan in plans}) > 1
-    colours = []
-    for settings in (plan.settings for plan in plans):
-        colour = PLACEMENT_COLOURS[settings.placement]
-        if architectures_differ and settings.placement == "pre":
-            colour = _ARCHITECTURE_COLOURS.get(settings.architecture or "", colour)
-        colours.append(colour)
-    return colours
+    colours = {}
+    for run, settings in enumerate(plan.settings for plan in plans):
+        if colour := PLACEMENT_COLOURS.get(settings.placement):
+            if architectures_differ and settings.placement == "pre":
+                colour = _ARCHITECTURE_COLOURS.get(settings.architecture or "", colour)
+            colours[run] = colour
+    published = list(colours.values())
+    clear = [c for c in _EQUATION_COLOURS if not any(look_alike(c, each) for each in published)]
+    unpublished = [run for run in range(len(plans)) if run not in colours]
+    colours |= {run: _EQUATION_COLOURS[run] for run in unpublished}
+    for run in unpublished:
+        spare = [colour for colour in clear if colour not in colours.values()]
+        if colours[run] not in clear and spare:
+            colours[run] = spare[-1]
+    return [colours[run] for run in range(len(plans))]
 
 
 def _shaded(colour: QColor, share: float) -> QColor:
@@ -189,9 +209,10 @@ class Theme:
         hue = colour.hslHue()
         saturation = colour.hslSaturation()
         lightness = colour.lightness()
-        return QColor.fromHsl(
-            hue, saturation, max(lightness, 155) if self.dark else min(lightness, 105)
-        )
+        if self.dark:
+            return QColor.fromHsl(hue, saturation, max(lightness, 155))
+        darker = QColor.fromHsl(hue, saturation, min(lightness, 105))
+        return darker.darker(145) if darker.green() > 175 else darker  # Green is the brightest.
 
     def styles(self, plans: Sequence[RunPlan], highlight: Collection[str] = ()) -> list[Style]:
         """Give each run its style. If some runs are highlighted, the others fade."""
@@ -219,7 +240,7 @@ class Theme:
     def ghost_style(self, ghost: Ghost, plans: Sequence[RunPlan]) -> Style:
         """A ghost is a pale copy of its run's curve. It is dashed if a rewind abandoned it."""
         placement = ghost.plan.settings.placement
-        style = Style(self.colour(placement))
+        style = Style(self.colour(placement) if placement in PLACEMENT_COLOURS else self.muted)
         for plan, own in zip(plans, self.styles(plans), strict=True):
             if (plan.name, plan.settings.placement) == (ghost.plan.name, placement):
                 style = own

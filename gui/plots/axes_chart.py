@@ -1,5 +1,6 @@
 """A pyqtgraph plot with two axes, and labels at its curves' ends."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from PySide6.QtGui import QColor, QPainter, QTransform
 from PySide6.QtWidgets import QStyleOptionGraphicsItem, QWidget
 
 from normlab.engine.experiments.experiment import Experiment
-from normlab.gui.look.canvas import BOLD, LINE, Canvas, text_width
+from normlab.gui.look.canvas import BOLD, LINE, Canvas, text_width, wrapped
 from normlab.gui.look.theme import Medium, Style, Theme
 from normlab.gui.plot_data import PlotData, tags
 from normlab.gui.plots.axis import Axis, ThemedAxis
@@ -21,6 +22,7 @@ from normlab.gui.plots.scales import spaced_apart
 
 _PAINTED = pg.AxisItem, pg.PlotCurveItem, pg.ImageItem, pg.InfiniteLine
 _RULES_ON_TOP = 10_000
+_NAME_OVERHANG = 1.35  # × `label_width`; only a name wider than this is broken
 
 
 class EndLabel(NamedTuple):
@@ -37,6 +39,7 @@ class AxesChart(Chart):
     """Subclasses fill `plot`: they set `x_axis`, `y_axis` and `right`, and call `curve`."""
 
     clips_to_view = False  # pyqtgraph can, if every curve runs from left to right
+    label_width = math.inf  # A wider label has its number on a line of its own.
 
     def __init__(self, data: PlotData, theme: Theme, parent: QWidget) -> None:
         super().__init__(data, theme, parent)
@@ -81,8 +84,18 @@ class AxesChart(Chart):
         x, y = np.asarray(x, float), np.asarray(y, float)
         self._series_to_show.append(Series(x, y, style, antialiased, stride, averaged))
 
+    def label_lines(self, text: str) -> tuple[str, ...]:
+        if text_width(self.theme, text, BOLD) <= self.label_width:
+            return (text,)
+        name, _, number = text.rpartition(" ")
+        if not number[:1].isdigit():
+            name, number = text, ""
+        lines = wrapped(self.theme, name, _NAME_OVERHANG * self.label_width, BOLD)
+        return (*lines, number) if number else lines
+
     def make_room_for(self, texts: Iterable[str]) -> None:
-        widest = max((text_width(self.theme, text, BOLD) for text in texts), default=0)
+        lines = (line for text in texts for line in self.label_lines(text))
+        widest = max((text_width(self.theme, line, BOLD) for line in lines), default=0)
         self.right = min(widest + 1.1 * self.em, 0.55 * self.width())
 
     def prepare(self) -> None:
@@ -217,9 +230,10 @@ class AxesChart(Chart):
     def label_ends(self, canvas: Canvas, ends: Sequence[EndLabel]) -> None:
         """Name curves beside their ends, moved apart where they would collide."""
         frame, em = self.frame, self.em
-        top, bottom = frame.top(), frame.bottom() - 0.3 * em
-        ends = ends[: 1 + int(max(0, bottom - top) / (1.17 * em))]
-        heights = spaced_apart([end.y for end in ends], LINE * em, top, bottom)
+        extra = LINE * em * max((len(self.label_lines(end.text)) - 1 for end in ends), default=0)
+        top, bottom = frame.top() + extra / 2, frame.bottom() - 0.3 * em - extra / 2
+        ends = ends[: 1 + int(max(0, bottom - top) / (1.17 * em + extra))]
+        heights = spaced_apart([end.y for end in ends], LINE * em + extra, top, bottom)
         for end, y in zip(ends, heights, strict=True):
             if end.in_margin and end.x < frame.right() - em:
                 lead = Style(end.style.colour, (1, 3), 0.25)
@@ -228,9 +242,11 @@ class AxesChart(Chart):
             x = end.x + 0.8 * em
             if abs(y - end.y) > 0.4 * em:
                 canvas.line(Style(end.style.colour, weight=0.25), (end.x, end.y), (x - 2, y))
-            box = canvas.write(
-                end.text, x, y, (0, 0.5), self.theme.label_colour(end.style), BOLD, True
-            )
+            box, lines = QRectF(), self.label_lines(end.text)
+            for row, line in enumerate(lines):
+                at = x, y + (row - (len(lines) - 1) / 2) * LINE * em
+                colour = self.theme.label_colour(end.style)
+                box = box.united(canvas.write(line, *at, (0, 0.5), colour, BOLD, True))
             if end.run:
                 self.offer_run(box, end.run, end.text, end.about)
             elif end.about:

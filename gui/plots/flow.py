@@ -14,13 +14,15 @@ from normlab.engine.base.values import format_number
 from normlab.engine.model.buffers import Array
 from normlab.engine.training import textbook
 from normlab.engine.wording.plain_numbers import brief_amount
+from normlab.engine.wording.sublayers import missing_skip_paths
 from normlab.engine.wording.verdict_sentences import format_loss, stated_loss
 from normlab.gui.look.canvas import BOLD, LINE, Canvas, Type, text_width
 from normlab.gui.look.theme import NORM_COLOUR, Style
 from normlab.gui.plot_data import ShownRun
 from normlab.gui.plots.chart import Chart
+from normlab.gui.plots.equations import equations_of
 from normlab.gui.plots.flow_segments import Segment, arrival, group_size, segments
-from normlab.gui.plots.flow_words import arch_words, gate_words, ribbon_words
+from normlab.gui.plots.flow_words import arch_words, gate_words, remark, ribbon_words
 from normlab.gui.plots.signal_shapes import paint_norm
 
 _DECADES = 6  # the ribbon is down to a hair at a millionth
@@ -84,6 +86,8 @@ class FlowChart(Chart):
     def prepare(self) -> None:
         self._runs, self._styles = self.data.runs(), self.styles(self.data.race.experiment)
         self.segments: dict[int, list[Segment]] = {}  # by run
+        equations = equations_of([run.history.plan.settings for run in self._runs])
+        self._equations = dict(zip((run.number for run in self._runs), equations, strict=True))
         self._tracks: list[tuple[ShownRun, RibbonTrack]] = []
         em, self._plain = self.em, self.data.view.plain
         key_width = (42 if self._plain else 50) * em
@@ -143,20 +147,24 @@ class FlowChart(Chart):
 
     def _paint_heading(self, canvas: Canvas, run: ShownRun, track: RibbonTrack, top: float) -> None:
         theme, em, own = self.theme, self.em, self.segments[run.number]
-        colour, settings = theme.label_colour(self._styles[run.number]), run.history.plan.settings
+        colour = theme.label_colour(self._styles[run.number])
         y, kind = (top + 0.75 * em, Type(1.25, True)) if self._headed else (track.middle, BOLD)
         name = canvas.write(run.tag, 0, y, (0, 0.5), colour, kind)
         self.offer_run(name, run.history.plan.name, run.tag)
         if self._plain or not self._headed:
             return
-        if not math.isnan(own[0].skip_gain):
+        whole = all(segment.has_skip_path for segment in own)
+        if whole and not math.isnan(own[0].skip_gain):
             carried = f"skip paths carry ×{brief_amount(own[0].skip_gain)}"
             branch = f"branch/skip {format_number(fmean(segment.branch for segment in own), 2)}"
             at = [(canvas.width, y, (1.0, 0.5))]
             if not canvas.place(f"{carried} · {branch}", at):
                 canvas.place(carried, at)
-        equation = settings.wirings[-1].equation("DyT" if settings.norm == "dyt" else "Norm")
-        canvas.place(equation, [(name.right() + em, y, (0, 0.5))], theme.muted)
+        if not self.data.has_typed_equations(self.data.race.experiment):  # or the figure has a key
+            formula = self._equations[run.number].set_in(theme, math.inf)
+            box = QRectF(name.right() + em, y - formula.height / 2, formula.width, formula.height)
+            if canvas.is_free(box):
+                formula.paint(canvas, box.left(), box.top(), theme.muted)
 
     def _paint_branches(
         self, canvas: Canvas, track: RibbonTrack, own: list[Segment], colour: QColor
@@ -167,6 +175,8 @@ class FlowChart(Chart):
         socket_y = top + (1.05 * em if roomy else 0.45 * track.arch)
         bounds = QRectF(QPointF(-em, top - em), QPointF(0.66 * track.pitch + em, 0.5 * em))
         for index, segment in enumerate(own):
+            if not segment.has_skip_path:
+                continue
             start, span = (0.1, 0.58) if segment.normed else (0.17, 0.66)
             x, span = track.along(index, start), span * track.pitch
             weight = min(1.1 * math.sqrt(segment.branch), 2.6) if segment.branch >= 0 else 0.4
@@ -188,12 +198,16 @@ class FlowChart(Chart):
             return
         streams, skip_gains = [s.stream for s in own], [s.skip_gain for s in own]
         ribbons = [(streams, 0.75)] if self._plain else [(streams, 0.4), (skip_gains, 1.0)]
+        if not own[-1].has_skip_path:  # The skip paths carry nothing.
+            ribbons = ribbons[:1]
         for gradients, strength in ribbons:
             edge: list[tuple[float, float]] = []  # (segments along, gradient), from the input on
             for index, (segment, (here, after)) in enumerate(
                 zip(own, pairwise([*gradients, 1]), strict=True)
             ):
                 edge.append((index, here))
+                if not (here or segment.has_skip_path):
+                    edge.append((index + 1, 0))
                 if segment.normed:  # the gate narrows it, and a skip weight widens it again
                     narrow = here / (segment.skip_weight or 1)
                     edge += [
@@ -216,6 +230,13 @@ class FlowChart(Chart):
         below, reach = track.middle + 1.3 * track.half + 0.1 * em, 1.2 * track.half
         bounds = QRectF(-0.5 * em, -abs(reach) - 2, em, 2 * abs(reach) + 4)
         colour = theme.label_colour(self._styles[run.number])
+        words = remark(run.history.plan.settings)
+        for text in (words, f"{words.partition(', so')[0]}.") if words and track.rows else ():
+            if track.left + text_width(theme, text) <= canvas.width:
+                canvas.place(text, [(track.left, below, (0, 0))], theme.muted)
+                break
+        if not track.rows and (missing := missing_skip_paths(run.history.plan.settings.wirings)):
+            canvas.place(missing, [(track.left + em, track.middle, (0, 0.5))], backed=True)
         for index, segment in enumerate(own):
             x = track.along(index, _GATE_AT)
             if segment.normed:
@@ -228,12 +249,7 @@ class FlowChart(Chart):
                     [(x, below + LINE * em, (0.5, 0))],
                     colour,
                 )
-        if track.rows and not any(segment.normed for segment in own):
-            words = "No norm stands on the skip path."
-            if run.history.plan.settings.gradient_factor is not None:
-                words = "No norm stands on the skip path. The experiment rescales the gradient."
-            canvas.place(words, [(track.left, below, (0, 0))], theme.muted)
-        elif track.rows > 1:
+        if track.rows > 1 and not words:
             canvas.place("skip", [(track.left - 0.5 * em, below + LINE * em, (1, 0))], theme.muted)
 
     def _paint_arrival(

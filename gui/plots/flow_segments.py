@@ -8,6 +8,7 @@ import numpy as np
 from normlab.engine.model.wiring import Wiring
 from normlab.engine.training.record import Flow
 from normlab.engine.wording.plain_numbers import percentage
+from normlab.engine.wording.sublayers import stream_norms
 
 
 def sublayer_name(index: int) -> str:
@@ -22,9 +23,13 @@ class Segment(NamedTuple):
     stream: float
     skip_gain: float
     branch: float  # the mean over its sublayers
-    divisor: float  # the product over its gates
+    divisor: float  # the product over its gates; NaN if none of them divides
     normed: bool
-    skip_weight: float  # the product over its sublayers
+    skip_weight: float  # the product over those of its sublayers that have a skip path
+
+    @property
+    def has_skip_path(self) -> bool:
+        return all(wiring.skip for wiring in self.wirings)
 
     @property
     def name(self) -> str:
@@ -42,8 +47,11 @@ def segments(wirings: tuple[Wiring, ...], flow: Flow | None, size: int) -> list[
     found = []
     for first in range(0, len(wirings), size):
         own = wirings[first : first + size]
+        gated = [each for each in own if each.skip and stream_norms(each)]
         gates = [
-            divisors[index] for index, wiring in enumerate(own, first) if "out" in wiring.sockets
+            divisors[index]
+            for index, wiring in enumerate(own, first)
+            if wiring in gated and any(spec.kind != "center" for spec in stream_norms(wiring))
         ]
         found.append(
             Segment(
@@ -52,9 +60,9 @@ def segments(wirings: tuple[Wiring, ...], flow: Flow | None, size: int) -> list[
                 streams[first],
                 skip_gains[first],
                 sum(branches[first : first + size]) / len(own),
-                math.prod(gates),
-                bool(gates),
-                math.prod(abs(wiring.skip) for wiring in own),
+                math.prod(gates) if gates else math.nan,
+                bool(gated),
+                math.prod(abs(wiring.skip) or 1 for wiring in own),
             )
         )
     return found

@@ -3,32 +3,49 @@
 import math
 
 from normlab.engine.base.values import format_number
+from normlab.engine.settings.table import Settings
 from normlab.engine.wording.plain_numbers import amount
+from normlab.engine.wording.sublayers import missing_skip_paths, stream_norms, stream_norms_in_words
 from normlab.gui.plots.flow_segments import Segment
 
 
 def ribbon_words(segment: Segment) -> list[str]:
     if math.isnan(segment.stream):
-        return ["The skip path. No gradient has been measured here."]
-    lines = [
-        f"The gradient arrives here at ×{amount(segment.stream)} of its size at the output.",
-        f"The skip paths alone carry ×{amount(segment.skip_gain)}.",
-    ]
+        return ["No gradient has been measured here."]
+    lines = [f"The gradient arrives here at ×{amount(segment.stream)} of its size at the output."]
+    if not segment.has_skip_path:
+        return [*lines, "There is no skip path, so all of it has passed through a branch."]
+    lines.append(f"The skip paths alone carry ×{amount(segment.skip_gain)}.")
     if segment.skip_weight != 1:
         lines.append(f"The skip path has a weight of ×{amount(segment.skip_weight)}.")
     return lines
 
 
 def gate_words(segment: Segment) -> list[str]:
-    count = sum("out" in row.sockets for row in segment.wirings)
-    what = "A norm on the skip path" if count == 1 else f"{count} norms on the skip path"
+    wirings = [wiring for wiring in segment.wirings if wiring.skip]
+    count = sum(len(stream_norms(wiring)) for wiring in wirings)
+    what = stream_norms_in_words(wirings)
+    what = what[0].upper() + what[1:]
     if math.isnan(segment.divisor):
         return [f"{what}."]
     verb = "divides" if count == 1 else "together divide"
     return [f"{what} {verb} the gradient by {amount(segment.divisor)}."]
 
 
+def remark(settings: Settings) -> str:
+    """Say what a stack lacks of the things that the picture is there to show."""
+    if missing := missing_skip_paths(settings.wirings):
+        return f"There is {missing}, so the gradient must pass through the branches."
+    if any(map(stream_norms, settings.wirings)):
+        return ""
+    if settings.gradient_factor is not None:
+        return "No norm stands on the skip path. The experiment rescales the gradient."
+    return "No norm stands on the skip path."
+
+
 def arch_words(segment: Segment) -> list[str]:
+    if not segment.has_skip_path:
+        return ["There is no skip path here, so the ribbon itself runs through the branch."]
     lines = ["The branch." if len(segment.wirings) == 1 else "The branches, on average."]
     if not math.isnan(segment.branch):
         lines.append(

@@ -104,7 +104,9 @@ class HeatMapChart(TimeChart):
         self.colour_axis.write_labels(canvas)
         canvas.place(title, [(canvas.width, canvas.height, (1, 1))])
         lowest, highest = (format_number(10**end if log else end) for end in (low, high))
-        shades = f"Purple is {lowest}, yellow is {highest}, and grey has overflowed."
+        shades = (
+            f"Purple is {lowest}, yellow is {highest}, and grey has overflowed or has no value."
+        )
         self.add_tooltip(bar.adjusted(0, 0, 3.3 * em, 0), [*self._scale.words(), shades])
 
     def reading_at(self, pointer: QPointF) -> list[str]:

@@ -168,14 +168,20 @@ class LossChart(TimeChart):
         # A pretrained run starts low, so the fall that it is there to show needs more room.
         pretrained = any(line.run.history.plan.settings.pretrained for line in self.lines)
         steady = steady_range(seen, usual, bool(view.steps), pretrained)
+        if not (view.steps or pretrained):
+            steady = self.trimmed(steady, usual)
         ended = data.race.finished and data.step == data.race.step
         # A lesson's words rely on the picture that it was written for.
         if not (ended and self.detailed) or view.steps or data.experiment.lesson:
             return steady
         ghosts = [losses for _, losses in self.ghosts.values()]
         close = close_range([*curves, *ghosts], seen.min(), usual, steady)
-        self._closed_in = close != steady
+        self._closed_in |= close != steady
         return close
+
+    def trimmed(self, steady: tuple[float, float], usual: float) -> tuple[float, float]:
+        """A subclass may leave out the first fall. `usual` is the baseline."""
+        return steady
 
     def plot(self) -> None:
         data, theme = self.data, self.theme

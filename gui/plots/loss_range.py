@@ -9,6 +9,7 @@ from normlab.engine.model.buffers import Array
 from normlab.gui.plots.scales import log10
 
 _HEADROOM = 1.75  # × the baseline: above any ordinary first loss
+_LEAST_HEADROOM = 1.15  # × the baseline: room for its name
 _CROWDED = 0.04  # of the axis, between two endings
 _OPENING = 0.2  # of a curve: its first fall, which a close look leaves out
 
@@ -35,6 +36,17 @@ def steady_range(seen: Array, usual: float, zoomed: bool, roomy: bool) -> tuple[
     lows = range(20) if zoomed else (0, 1, 4)
     low = max((n * unit for n in lows if n * unit < 0.93 * min(seen.min(), usual)), default=0)
     return low, math.ceil(high / unit) * unit
+
+
+def range_near_baseline(
+    curves: Sequence[Array], usual: float, steady: tuple[float, float]
+) -> tuple[float, float]:
+    """End a little above the baseline, or as high as these curves go within the steady range."""
+    low, high = steady
+    seen = np.concatenate([[_LEAST_HEADROOM * usual], *curves])
+    top = 1.02 * seen[seen < high].max(initial=0)
+    unit = _round_up(top / 11) if top > low else high
+    return low, min(high, math.ceil(top / unit) * unit)
 
 
 def close_range(

@@ -16,7 +16,8 @@ _MEANINGS = {
     "Year": "When this design was published.",
     "Where the norm stands": "A norm after the sum stands on the skip path.",
     "Skip path": "The weight on what goes past the branch.",
-    "Kind of norm": "How a token is brought to a standard size.",
+    "Branch": "The factors on the branch's input and on its result.",
+    "Kind of norm": "How the numbers are brought to a standard size.",
     "Positions": "How the model is told the order of the tokens.",
     "MLP": "The nonlinear function in each block's second branch.",
     "QK-norm": "Whether attention's queries and keys have norms of their own.",
@@ -109,6 +110,8 @@ class PartsTable(Chart):
                 elif not heading:
                     colour = theme.label_colour(styles[run])
                 words = wrapped(theme, cell, width - 1.9 * inset, kind)
+                if heading and len(words) > max(2, pitch / (LINE * theme.px(scale))):
+                    words = ("several",)  # The tooltip lists them.
                 y = top + (row + 0.5) * pitch - LINE * theme.px(scale) * len(words) / 2
                 canvas.write_lines(words, left + inset, y, colour, kind)
             left += width

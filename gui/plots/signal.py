@@ -7,10 +7,18 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QRectF
 
-from normlab.engine.model.wiring import has_final_norm
+from normlab.engine.model.wiring import NORM_NAMES, has_final_norm
 from normlab.engine.training import textbook
 from normlab.engine.training.record import Flow
 from normlab.engine.wording.plain_numbers import amount, percentage
+from normlab.engine.wording.sublayers import (
+    DIVIDING_TOKENS,
+    effect,
+    missing_skip_paths,
+    stream_kinds,
+    stream_norms,
+    stream_norms_in_words,
+)
 from normlab.engine.wording.verdict_sentences import format_loss, stated_loss
 from normlab.gui.look.canvas import BOLD, LINE, Canvas, Type, text_width
 from normlab.gui.look.theme import Style
@@ -69,9 +77,13 @@ def _fan_words(track: FanTrack, fan: Fan) -> list[str]:
 
 
 def _norm_words(track: FanTrack, flow: Flow | None, sublayers: list[int]) -> list[str]:
-    one = len(sublayers) == 1
-    lines = [f"{track.run.tag}, {'a norm' if one else f'{len(sublayers)} norms'} on the skip path"]
-    if flow:
+    settings = track.run.history.plan.settings
+    wirings = [settings.wirings[index] for index in sublayers]
+    kinds = stream_kinds(wirings, settings)
+    lines, one = [f"{track.run.tag}, {stream_norms_in_words(wirings)}"], len(kinds) == 1
+    if not (set(kinds) <= set(DIVIDING_TOKENS) and all(wiring.skip for wiring in wirings)):
+        lines += [f"{NORM_NAMES[kind]} {effect(kind)}." for kind in dict.fromkeys(kinds)]
+    elif flow:
         divisor = amount(math.prod(flow.divisor[sublayers].tolist()))
         lines.append(f"{'It divides' if one else 'Together they divide'} each token by {divisor}.")
     return lines
@@ -170,9 +182,13 @@ class SignalChart(Chart):
         path = Style(theme.faded(colour, 0.45), weight=1 if self._headed else 0.5)
         paint_arrow(canvas, (first.x - track.radius, track.floor), (self._right, track.floor), path)
         pitch = track.fans[1].x - first.x
-        self.add_tooltip(
-            track.box, [f"{track.run.tag}, the skip path", "It carries the tokens to the output."]
-        )
+        words = [f"{track.run.tag}, the skip path", "It carries the tokens to the output."]
+        if missing := missing_skip_paths(track.run.history.plan.settings.wirings):
+            words = [
+                f"{track.run.tag}, {missing}",
+                "There the tokens must pass through the branch.",
+            ]
+        self.add_tooltip(track.box, words)
         for fan in track.fans:
             if fan.signal is None or first.signal is None or math.isnan(fan.signal):
                 canvas.dot(fan.x, track.floor, path.colour)
@@ -197,7 +213,7 @@ class SignalChart(Chart):
 
         for before, after in pairwise(track.fans):
             between = range(2 * before.block, 2 * after.block)
-            normed = [index for index in between if "out" in rows[index].sockets]
+            normed = [index for index in between if stream_norms(rows[index])]
             groups = [[index] for index in normed] if len(normed) <= 2 else [normed]
             for number, group in enumerate(groups):
                 gap = min(0.9 * em, 0.14 * (after.x - before.x))

@@ -11,9 +11,11 @@ from normlab.engine.training.verdicts import Verdict
 from normlab.engine.wording.headline import Standing, standing
 from normlab.engine.wording.plain_numbers import percentage
 from normlab.gui.look.canvas import BOLD, LINE, Canvas, Type, text_width, wrapped
-from normlab.gui.look.theme import Style
-from normlab.gui.plot_data import ShownRun
+from normlab.gui.look.mathematics import Formula
+from normlab.gui.look.theme import Medium, Style, Theme
+from normlab.gui.plot_data import FEW_RUNS, PlotData, ShownRun
 from normlab.gui.plots.chart import Chart
+from normlab.gui.plots.equations import equations_of, fitted_column
 from normlab.gui.plots.signal_shapes import paint_arrow, paint_plain_fan, signal_left_words
 
 _HEADING, _RESULT = Type(1.15, True), Type(1.5, True)
@@ -22,6 +24,7 @@ _MEANING = "A fan opens as far as the tokens still differ."
 _LEAST_PITCH = 2.8
 _LARGEST_RADIUS = 4.5
 _TALL_ROW = 5.0  # A lower row has its number beside its fans, not under them.
+_LOWEST_ROW = 1.3
 _FREE_FOOT = 3.0  # The window lays a button over the corner.
 
 
@@ -35,6 +38,7 @@ class FanRow(NamedTuple):
     right: float  # where that line ends
     radius: float
     places: dict[int, float]  # of the fans, by block
+    formula: Formula | None  # its equation, which stands above the fans
 
 
 def evenly_spaced_blocks(depth: int, most: int) -> list[int]:
@@ -45,26 +49,51 @@ def evenly_spaced_blocks(depth: int, most: int) -> list[int]:
     return [1 + round(index * (depth - 1) / (count - 1)) for index in range(count)]
 
 
+def has_equations(data: PlotData, theme: Theme) -> bool:
+    """At the desk the Lab's sidebar has them, so only a lesson needs them here."""
+    return theme.medium is not Medium.DESK or data.experiment.lesson is not None
+
+
 class SignalRowsChart(Chart):
     title = "What still tells the tokens apart"
 
     def prepare(self) -> None:
         em, theme = self.em, self.theme
         runs = sorted(self.data.runs(), key=self._rank)
-        self._heading = wrapped(theme, self.title, self.width(), _HEADING)
-        top = LINE * theme.px(_HEADING.scale) * len(self._heading) + 0.4 * em
-        self._bottom = self.height() - (_FREE_FOOT + LINE + 0.3) * em
+        crowded = has_equations(self.data, theme) and len(runs) > FEW_RUNS
+        self._heading_type = BOLD if crowded else _HEADING
+        self._heading = wrapped(theme, self.title, self.width(), self._heading_type)
+        top = LINE * theme.px(self._heading_type.scale) * len(self._heading) + 0.4 * em
+        lesson = self.data.experiment.lesson
+        self._bottom = self.height() - ((0 if lesson else _FREE_FOOT) + LINE + 0.3) * em
+        formulas: dict[int, Formula] = {}
+        if has_equations(self.data, theme):
+            formulas = self._formulas(self._bottom - top - _LOWEST_ROW * em * len(runs))
+        room = self._bottom - top - sum(formula.height for formula in formulas.values())
         meaning = wrapped(theme, _MEANING, self.width())
-        roomy = self._bottom - top - LINE * em * len(meaning) >= 2.5 * em * len(runs)
-        self._meaning = meaning if roomy else ()
+        least = _TALL_ROW if formulas else 2.5
+        self._meaning = meaning if room - LINE * em * len(meaning) >= least * em * len(runs) else ()
         top += LINE * em * len(self._meaning)
-        height = max(1, self._bottom - top) / len(runs)
+        height = max(1, room - LINE * em * len(self._meaning)) / len(runs)
         self._tall = height >= _TALL_ROW * em
-        styles = self.styles(self.data.race.experiment)
-        self.rows = [
-            self._row(run, styles[run.number], QRectF(0, top + n * height, self.width(), height))
-            for n, run in enumerate(runs)
+        styles, self.rows = self.styles(self.data.race.experiment), []
+        for run in runs:
+            formula = formulas.get(run.number)
+            box = QRectF(0, top + (formula.height if formula else 0), self.width(), height)
+            self.rows.append(self._row(run, styles[run.number], box, formula))
+            top = box.bottom()
+
+    def _formulas(self, height: float) -> dict[int, Formula]:
+        """Set each run's equation, by the run's number."""
+        runs = self.data.runs()
+        equations = equations_of([run.history.plan.settings for run in runs])
+        equations = [
+            equation.headed(run.tag) if run.tag == f"#{run.number + 1}" else equation
+            for run, equation in zip(runs, equations, strict=True)
         ]
+        largest = 1.25 if len(runs) <= FEW_RUNS else 1
+        formulas = fitted_column(equations, self.theme, self.width(), height, largest)
+        return {run.number: formula for run, formula in zip(runs, formulas, strict=True)}
 
     def _rank(self, run: ShownRun) -> tuple[int, float, int]:
         """The rows stand as the curves do, with the worst on top.
@@ -76,7 +105,7 @@ class SignalRowsChart(Chart):
         loss = float(np.nan_to_num(history.mean_loss[-1])) if ended else 0
         return list(Standing).index(standing(history, data.view.cursor)), -loss, -run.number
 
-    def _row(self, run: ShownRun, style: Style, box: QRectF) -> FanRow:
+    def _row(self, run: ShownRun, style: Style, box: QRectF, formula: Formula | None) -> FanRow:
         em = self.em
         beside = 0 if self._tall else text_width(self.theme, "<0.001% left", BOLD) + 0.5 * em
         width, under = max(em, box.width() - beside), 2.3 * em if self._tall else 0.2 * em
@@ -86,12 +115,16 @@ class SignalRowsChart(Chart):
         radius = max(1, min(0.52 * pitch, box.height() - under - 0.5 * em, _LARGEST_RADIUS * em))
         floor = box.center().y() + (radius - under) / 2 + 0.1 * em
         places = {block: (index + 0.5) * pitch for index, block in enumerate(blocks)}
-        return FanRow(run, style, box, floor, width, radius, places)
+        return FanRow(run, style, box, floor, width, radius, places, formula)
 
     def annotate(self, canvas: Canvas) -> None:
-        y = canvas.write_lines(self._heading, 0, 0.3 * self.em, None, _HEADING)
+        y = canvas.write_lines(self._heading, 0, 0.3 * self.em, None, self._heading_type)
         canvas.write_lines(self._meaning, 0, y + 0.1 * self.em, self.theme.muted)
         for row in self.rows:
+            if row.formula:
+                bottom = max(row.box.top(), row.floor - row.radius - 0.5 * self.em)
+                colour = self.theme.label_colour(row.style)
+                row.formula.paint(canvas, 0, bottom - row.formula.height, colour)
             if row.run.history.plan.settings.scripted:
                 words = f"The {textbook.LABEL} has no tokens."
                 canvas.place(words, [(0, row.box.center().y(), (0, 0.5))], self.theme.muted)

@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QRectF
 
+from normlab.engine.model.wiring import NORM_NAMES, OVER_THE_BATCH, NormSpec, Wiring
+from normlab.engine.settings.table import Settings
 from normlab.engine.training.close_up import Arrow, CloseUp
 from normlab.engine.wording.plain_numbers import amount
+from normlab.engine.wording.sublayers import DIVIDING_TOKENS, effect, kind_of, norm_name
 from normlab.gui.look.canvas import BOLD, LINE, PLAIN_TYPE, Canvas, Point, Type, wrapped
 from normlab.gui.look.theme import Style
 from normlab.gui.plot_data import ShownRun
@@ -16,6 +19,11 @@ from normlab.gui.plots.signal_shapes import paint_arrow, paint_chip, tip
 from normlab.gui.plots.sublayer_rows import CloseUpRows
 
 _SIDES = (-1, 1, -1)  # to which the wide, the typical and the narrow token lean
+_HEADINGS = {  # of the kinds that do not divide each token by its size
+    "dyt": "DyT squashes each number",
+    "batchnorm": "BatchNorm rescales features",
+    "center": "Center subtracts the mean",
+}
 
 
 class Panel(NamedTuple):
@@ -37,6 +45,23 @@ def closeness(closer: float) -> str:
     return "as far apart as before"
 
 
+def _chip(norm: NormSpec, settings: Settings, divisor: str) -> str:
+    kind = kind_of(norm, settings)
+    if kind in DIVIDING_TOKENS:
+        return f"÷ {divisor}"
+    return "squash" if kind == "dyt" else norm_name(norm, settings)
+
+
+def _push_heading(wiring: Wiring) -> str:
+    if not wiring.skip:
+        return "no skip path: the branch alone"
+    if norm := wiring.norm_at("skip"):
+        return f"{NORM_NAMES[norm.kind]}, plus a push"
+    if wiring.skip == 1:
+        return "the branch adds a push"
+    return f"× {'−' if wiring.skip < 0 else ''}{amount(abs(wiring.skip))}, plus a push"
+
+
 def _sameness(share: float) -> str:
     if math.isnan(share):
         return "the branch adds nothing"
@@ -50,36 +75,37 @@ class SublayerChart(CloseUpRows):
         return f"block {self.data.view.block}, "
 
     def paint_row(self, canvas: Canvas, box: QRectF, run: ShownRun, seen: CloseUp) -> None:
-        piece, row = self.data.view.piece, run.history.plan.settings.wirings[self._sublayer()]
-        entering, summed, leaving = self._panels(box, seen, abs(row.skip))
+        piece, wiring = self.data.view.piece, self._wiring(run)
+        entering, summed, leaving = self._panels(box, seen)
         self._paint_tokens(canvas, entering, run, seen, [token.entering for token in seen.tokens])
         self._caption(canvas, entering, "three tokens", "each is an arrow" if self.roomy else "")
         if piece == "length":
             self._paint_rescaling(canvas, summed, leaving, run, seen)
         elif piece != "tokens":
-            self._paint_push(canvas, summed, run, seen, abs(row.skip))
+            self._paint_push(canvas, summed, run, seen, wiring)
         if piece != "all":
             return
         self._paint_tokens(canvas, leaving, run, seen, [token.leaving for token in seen.tokens])
-        if "out" not in row.sockets:
-            self._caption(canvas, leaving, "no division", "the sum just goes on")
+        if not (norm := wiring.norm_at("out")):
+            what = "the sum" if wiring.skip else "the branch's result"
+            self._caption(canvas, leaving, "no division", f"{what} just goes on")
             return
-        squashes = run.history.plan.settings.norm == "dyt"
-        divisor = amount(seen.divisor)
-        self._paint_division(canvas, leaving, "squash" if squashes else f"÷ {divisor}")
-        heading = "DyT squashes the sum" if squashes else f"the norm divides by {divisor}"
-        self._caption(canvas, leaving, heading, closeness(seen.closer))
+        settings, divisor = run.history.plan.settings, amount(seen.divisor)
+        kind = kind_of(norm, settings)
+        self._paint_division(canvas, leaving, _chip(norm, settings, divisor))
+        heading = _HEADINGS.get(kind, f"the norm divides by {divisor}")
+        self._caption(canvas, leaving, heading, closeness(seen.closer), f"It {effect(kind)}.")
 
-    def _sublayer(self) -> int:
-        return 2 * self.data.view.block - 1
+    def _wiring(self, run: ShownRun) -> Wiring:
+        """Return that of the MLP sublayer on show."""
+        return run.history.plan.settings.wirings[2 * self.data.view.block - 1]
 
-    def _panels(self, box: QRectF, seen: CloseUp, skip: float) -> list[Panel]:
+    def _panels(self, box: QRectF, seen: CloseUp) -> list[Panel]:
         """The scale suits the finished picture, so that no piece moves when the next one comes."""
         em, width = self.em, box.width() / 3
         arrows = [Arrow(1, 0), Arrow(1, math.pi / 2)]
         for token in seen.tokens:
-            weighted = token.entering._replace(size=skip * token.entering.size)
-            arrows += [token.entering, weighted, token.summed, token.leaving]
+            arrows += [token.entering, token.skipped, token.summed, token.leaving]
         heights = [arrow.size * math.cos(arrow.angle) for arrow in arrows]
         above, below = max(heights), max(0, -min(heights))
         reach = max(arrow.size * math.sin(arrow.angle) for arrow in arrows)
@@ -148,21 +174,19 @@ class SublayerChart(CloseUpRows):
             canvas.place(name, places, self.theme.label_colour(self.run_styles[run.number]), BOLD)
 
     def _paint_push(
-        self, canvas: Canvas, panel: Panel, run: ShownRun, seen: CloseUp, skip: float
+        self, canvas: Canvas, panel: Panel, run: ShownRun, seen: CloseUp, wiring: Wiring
     ) -> None:
         style, theme = self._style(run), self.theme
         self._paint_circle(canvas, panel)
         for token, side in zip(seen.tokens, _SIDES, strict=True):
-            start = panel.end(token.entering._replace(size=skip * token.entering.size), side)
+            start = panel.end(token.skipped, side)
             end = panel.end(token.summed, side)
             canvas.line(Style(theme.faded(style.colour, 0.6), (3, 2), 0.4), panel.base, end)
             paint_arrow(canvas, panel.base, start, style)
             paint_arrow(canvas, start, end, style._replace(colour=theme.muted))
             self._name_token(canvas, panel, run, token.symbol, token.summed, side)
-        heading = "the branch adds a push" if skip == 1 else f"× {amount(skip)}, plus a push"
-        self._caption(
-            canvas, panel, heading, _sameness(seen.shared_share), f"shared push {amount(seen.push)}"
-        )
+        shared = _sameness(seen.shared_share), f"shared push {amount(seen.push)}"
+        self._caption(canvas, panel, _push_heading(wiring), *shared)
 
     def _paint_division(self, canvas: Canvas, after: Panel, text: str) -> None:
         if self.roomy:
@@ -177,10 +201,18 @@ class SublayerChart(CloseUpRows):
     def _paint_rescaling(
         self, canvas: Canvas, before: Panel, after: Panel, run: ShownRun, seen: CloseUp
     ) -> None:
+        wiring, settings = self._wiring(run), run.history.plan.settings
+        norms = [*filter(None, map(wiring.norm_at, ("out", "skip", "in")))]
         if not (change := seen.rescaling):
-            self._caption(canvas, before, "no norm", "nothing rescales the tokens here")
+            words = "no norm", "nothing rescales the tokens here"
+            if norms:
+                words = norm_name(norms[0], settings), f"it {effect(kind_of(norms[0], settings))}"
+            elif wiring.sockets:
+                words = "no norm on the tokens", "only the branch's result has one"
+            self._caption(canvas, before, *words)
             return
-        squashes = run.history.plan.settings.norm == "dyt"
+        kinds = [kind_of(norm, settings) for norm in norms if norm.kind not in OVER_THE_BATCH]
+        squashes = kinds[:1] == ["dyt"]
         size = amount(change.before.size)
         self._paint_division(canvas, after, "squash" if squashes else f"÷ {size}")
         result = f"size {amount(change.after.size)}" if squashes else "size 1, the same direction"

@@ -1,12 +1,15 @@
 """A token's size along each stack: every push adds to it, and every norm divides it."""
 
 import math
+from collections.abc import Sequence
 
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor
 
+from normlab.engine.model.wiring import Wiring
 from normlab.engine.training.close_up import CloseUp, Stack
 from normlab.engine.wording.plain_numbers import amount
+from normlab.engine.wording.sublayers import missing_skip_paths, stream_norms
 from normlab.gui.look.canvas import BOLD, PLAIN_TYPE, Canvas, text_width
 from normlab.gui.look.theme import NORM_COLOUR, Style
 from normlab.gui.plot_data import ShownRun
@@ -29,18 +32,36 @@ def divisions(stack: Stack) -> list[float]:
     return [*stack.divisors.tolist(), stack.final_divisor]
 
 
+def all_divisions(stack: Stack) -> list[float]:
+    """Like `divisions`, with what a norm in the Skip socket divides by as well."""
+    pairs = zip([*stack.skip_divisors.tolist(), math.nan], divisions(stack), strict=True)
+    known = ([each for each in pair if not math.isnan(each)] for pair in pairs)
+    return [math.prod(each) if each else math.nan for each in known]
+
+
 def largest_size(stack: Stack) -> float:
     return float(max(1, stack.summed.max(), stack.entering.max()))
 
 
-def summary(stack: Stack) -> str:
-    count = sum(not math.isnan(divisor) for divisor in divisions(stack))
+def summary(stack: Stack, wirings: Sequence[Wiring]) -> str:
+    if missing := missing_skip_paths(wirings):
+        return f"{missing}: the branch replaces the token"
+    count = sum(not math.isnan(divisor) for divisor in (*stack.skip_divisors, *divisions(stack)))
     total = f"÷ {amount(stack.total_divisor)}"
+    if count == 0 and any(map(stream_norms, wirings)):
+        return "Center takes away what the tokens share, and nothing divides"
     if count == 0:
         return "the pushes add up, and nothing divides"
     if count == 1 and not math.isnan(stack.final_divisor):
         return f"the pushes add up, then one division: {total}"
     return f"{count} divisions multiply: {total} in all" if count > 1 else f"one division: {total}"
+
+
+def _division_words(run: ShownRun, sublayer: int | None, divisor: float) -> str:
+    norm = None if sublayer is None else run.history.plan.settings.wirings[sublayer].norm_at("out")
+    if norm and norm.kind == "batchnorm":
+        return f"BatchNorm divides each feature by its spread, {amount(divisor)} on average."
+    return f"The norm divides by {amount(divisor)}."
 
 
 class StackChart(CloseUpRows):
@@ -69,13 +90,14 @@ class StackChart(CloseUpRows):
         paint_signal_left(canvas, result, signal, colour)
         self.add_tooltip(result, signal_left_words(run.tag, signal))
         box = box.adjusted(0, 0, -result.width(), 0)
-        words = summary(stack)
-        weight = math.prod(abs(row.skip) for row in run.history.plan.settings.wirings)
-        if weight != 1:
+        wirings = run.history.plan.settings.wirings
+        words = summary(stack, wirings)
+        weight = math.prod(abs(wiring.skip) for wiring in wirings)
+        if weight not in (0, 1):
             words += f", against skip weights of × {amount(weight)}"
         self.add_tooltip(box, [run.tag, words])
         if text_width(theme, words, BOLD) > box.width():
-            words = f"÷ {amount(stack.total_divisor)} in all"
+            words = f"÷ {amount(stack.total_divisor)} in all" if weight else "no skip path"
         if not self.roomy:
             canvas.place(words, [(box.left(), box.center().y(), (0, 0.5))])
             return
@@ -118,7 +140,7 @@ class StackChart(CloseUpRows):
                 x, drop = left + (0.5 if final else 0.7) * pitch, Style(QColor(NORM_COLOUR))
                 end = x, height(after / (divisor or 1))
                 paint_arrow(canvas, (x, height(after)), end, drop._replace(weight=1.3 * weight))
-                lines.append(f"The norm divides by {amount(divisor)}.")
+                lines.append(_division_words(run, None if final else index, divisor))
             self.add_tooltip(QRectF(left, plot.top(), pitch, plot.height() + 2 * em), lines)
         line = Style(theme.faded(theme.ink, 0.5), (2, 2), 0.4)
         canvas.line(line, (plot.left(), height(1)), (plot.right(), height(1)))
@@ -127,7 +149,7 @@ class StackChart(CloseUpRows):
 
     def _paint_divisors(self, canvas: Canvas, plot: QRectF, stack: Stack) -> None:
         """Where there is no room for each, a chip holds the product of several."""
-        divisors = divisions(stack)
+        divisors = all_divisions(stack)
         pitch = plot.width() / len(divisors)
         size = math.ceil(_CHIP_WIDTH * self.em / pitch)
         for first in range(0, len(divisors), size):

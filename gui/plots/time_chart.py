@@ -29,6 +29,7 @@ class TimeChart(AxesChart):
     clips_to_view = True
     counts_tokens = False  # if the view asks for it
     time = TimeScale()
+    least_left = 5.4  # ems of margin, so that the plot holds still as its ticks change
     linked_margin = 0.0  # the left margin that a linked chart needs
 
     def left_margin(self) -> float:
@@ -38,7 +39,7 @@ class TimeChart(AxesChart):
         data, experiment = self.data, self.data.race.experiment
         by_tokens = self.counts_tokens and data.view.by_tokens
         self.time = TimeScale.in_tokens(experiment) if by_tokens else TimeScale()
-        (start, stop), self.left = data.time_range, 5.4 * self.em
+        (start, stop), self.left = data.time_range, self.least_left * self.em
         self._described = any(map(named_keys, experiment.plans))
         self.end_names = self._end_names()
         self.make_room_for(self.end_text(name, "8.88") for name in [*self.end_names, "pre"])

@@ -87,14 +87,14 @@ def with_equation(experiment: Experiment, run: int, typed: str) -> Experiment:
 
 
 def with_socket_toggled(
-    experiment: Experiment, run: int, socket: str, saved: Experiment
+    experiment: Experiment, run: int, socket: str, saved: Experiment, sublayer: int = -1
 ) -> Experiment:
-    """Fill a socket that the last sublayer has empty, or else empty it, in every sublayer.
+    """Fill a socket that this sublayer has empty, or else empty it, in every sublayer.
 
     Clicking back to what the saved experiment gives a run restores it whole.
     """
     settings = experiment.plans[run].settings
-    filled = socket not in settings.wirings[-1].sockets
+    filled = socket not in settings.wirings[sublayer].sockets
     equation = with_socket(settings.equation_text, settings.depth, socket, filled)
     edited = with_equation(experiment, run, equation)
     before = saved.index_of(experiment.runs[run].id)
@@ -106,7 +106,7 @@ def with_socket_toggled(
         there = with_socket(original, settings.depth, socket, not filled)
         back = with_socket(there, settings.depth, socket, filled)
     was_so = filled == (socket in saved.plans[before].settings.wirings[-1].sockets)
-    if not (was_so and equation in (original, back)):
+    if settings.equation_text == original or not (was_so and equation in (original, back)):
         return edited
     own = saved.runs[before].overrides
     return edited.with_settings({key: own.get(key) for key in WIRING_KEYS}, run)

@@ -371,9 +371,12 @@ class Workspace(QObject):
         if isinstance(request, Look):
             self.look(**request.values)
         elif isinstance(request, SocketClick):
+            run, socket, sublayer = request
             saved = self.document.saved or self.experiment
             self.edit(
-                lambda experiment: edits.with_socket_toggled(experiment, *request, saved),
+                lambda experiment: edits.with_socket_toggled(
+                    experiment, run, socket, saved, sublayer
+                ),
                 "Change of a Socket",
             )
         elif self.sweep.result:

@@ -118,7 +118,7 @@ def drop_cost(app, chart):
 
 def blocks(app, chart):
     yield chart.targets[0].box.center().toTuple(), "pre-norm, a norm before the branch"
-    yield chart.targets[2].box.center().toTuple(), "pre-norm, no norm after the sum"
+    yield chart.targets[3].box.center().toTuple(), "pre-norm, no norm after the sum"
     yield part(chart, "post-norm, the skip path"), "past the branch."
     yield part(chart, "post-norm, the branch"), "Attention or an MLP"
 
