@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 from statistics import fmean
 from typing import Any
@@ -115,9 +115,13 @@ class Layout:
         return [[{v: i for i, v in enumerate(axis)} for axis in own] for own in self.values]
 
     @cached_property
+    def points(self) -> list[Experiment]:
+        return trained_points(self.experiment, self.grid)
+
+    @property
     def named(self) -> Experiment:
         """Its runs have the names that hold for all their cells. Results show these."""
-        return trained_points(self.experiment, self.grid)[0]
+        return self.points[0]
 
     @property
     def others(self) -> tuple[str, ...]:
@@ -135,8 +139,7 @@ class Layout:
         return list(np.ndindex(*self.shape[:LR], 1, 1, *self.shape[SEED + 1 :]))
 
     def settings(self, cell: Cell) -> Settings:
-        values = dict(zip(self.keys[1:], cell[1:], strict=True))
-        return self.experiment.settings_of(cell.run, {**self.grid.fixed, **values})
+        return _settings_at(self, cell)
 
     def other_values(self, cell: Cell) -> dict[str, Any]:
         """Its values on the other axes, by setting. A text is given by its name, never its path."""
@@ -207,6 +210,12 @@ class Layout:
         return self.size * fmean(
             map(cell_cost, self.corners(sized) if few else [self.settings(middle)])
         )
+
+
+@lru_cache(maxsize=256)  # Each frame of a sweep asks about the same few cells.
+def _settings_at(layout: Layout, cell: Cell) -> Settings:
+    values = dict(zip(layout.keys[1:], cell[1:], strict=True))
+    return layout.experiment.settings_of(cell.run, {**layout.grid.fixed, **values})
 
 
 def cell_cost(settings: Settings) -> float:

@@ -91,7 +91,11 @@ def experiment_note(plans: Sequence[RunPlan], grid: Grid | None = None) -> str:
 
 def later_tokens_note(experiment: Experiment, grid: Grid | None = None) -> str:
     """Label the results of a study with BatchNorm or Center, where no run has a label."""
-    points = trained_points(experiment, grid) if grid else [experiment]
+    return alike_at(experiment, trained_points(experiment, grid) if grid else [experiment])
+
+
+def alike_at(experiment: Experiment, points: Sequence[Experiment]) -> str:
+    """Name the first two runs that train alike at all of these points of a grid."""
     plans = (plan for point in points for plan in point.plans)
     found = dict.fromkeys(p.settings.equation_text for p in plans if p.settings.sees_later_tokens)
     return " ".join(f"{equation} {LATER_TOKENS} in training." for equation in found)
@@ -156,17 +160,17 @@ def _essence(plan: RunPlan) -> object:
     )
 
 
+def _are_alike(experiment: Experiment, first: int, second: int) -> bool:
+    return _essence(experiment.plans[first]) == _essence(experiment.plans[second])
+
+
 def alike_note(experiment: Experiment, grid: Grid | None = None) -> str:
     """Name the first two runs that train alike, on their own or in a sweep of `grid`."""
     points = trained_points(experiment, grid) if grid else [experiment]
     for pair in combinations(range(len(experiment.plans)), 2):
-        alike = [
-            _essence(each.plans[pair[0]]) == _essence(each.plans[pair[1]])
-            for each in (experiment, *points)
-        ]
-        if all(alike[1:]):
+        if all(_are_alike(point, *pair) for point in points):
             first, second = (shown(plain_name(points[0].plans[run])) for run in pair)
-            if alike[0]:
+            if _are_alike(experiment, *pair):
                 return f"The runs {first} and {second} are identical: they have the same settings."
             return f"The runs {first} and {second} are now alike: the sweep replaces what differed."
     return ""

@@ -16,7 +16,7 @@ from normlab.engine.training import textbook
 from normlab.engine.training.verdicts import Verdict
 from normlab.engine.wording import labels
 from normlab.engine.wording.names import plain_value
-from normlab.engine.wording.remarks import alike_note, experiment_note
+from normlab.engine.wording.remarks import alike_at, experiment_note
 from normlab.gui.figures.figure import ChartPlace, Entry, Figure
 from normlab.gui.look.theme import Medium, Style
 from normlab.gui.plots.cell_curves import CellCurvesChart
@@ -52,7 +52,7 @@ def _grid_caption(
 
 @lru_cache(maxsize=4)  # A sweep asks at every frame.
 def _alike_note(layout: Layout) -> str:
-    return alike_note(layout.experiment, layout.grid)
+    return alike_at(layout.experiment, layout.points)
 
 
 class DepthFigure(Figure):

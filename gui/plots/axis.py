@@ -104,7 +104,8 @@ class ThemedAxis(pg.AxisItem):
         self.setTickDensity(most / 5.6)
         slack = 1e-9 * (high - low)  # for a tick at either end
         levels = self.tickValues(low - slack, high + slack, 300)
-        return np.unique([place for _, level in levels for place in level])
+        # `np.unique` would import numpy.ma, which delays the first frame.
+        return np.array(sorted({place for _, level in levels for place in level}))
 
     def _logarithmic_places(self, low: float, high: float, most: int) -> Array:
         if high - low < _NEARLY_LINEAR:

@@ -62,6 +62,7 @@ class Curve(pg.PlotDataItem):
         self.curve = _Stroke()
         self.curve.setParentItem(self)
         self._theme = theme
+        self._shown: object = None
 
     def viewRangeChanged(self, *_: Any) -> None:
         """The chart gives new data after every change of range."""
@@ -69,6 +70,11 @@ class Curve(pg.PlotDataItem):
     def show_series(self, series: Series, limits: Array, clip: bool) -> None:
         """Huge and infinite values stop at `limits`, where drawing is still exact."""
         x, y, style, stride = series.x, np.clip(series.y, *limits), series.style, series.stride
+        # A frame of a sweep changes few of its curves. A clipped curve depends on the range too.
+        wanted = None if clip else (x.tobytes(), y.tobytes(), series[2:])
+        if wanted and wanted == self._shown:
+            return
+        self._shown = wanted
         # Extremes would make stairs of a slope. A spike lifts a running mean for MEAN_STEPS steps,
         # so samples that far apart still show it.
         if sampled := series.averaged and stride <= 2 * MEAN_STEPS:

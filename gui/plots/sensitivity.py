@@ -17,7 +17,6 @@ from normlab.engine.training.textbook import simulate_lr_sensitivity
 from normlab.engine.training.verdicts import Verdict, overall
 from normlab.gui.look.canvas import BOLD, LINE, Canvas, Point, text_width
 from normlab.gui.look.theme import Style
-from normlab.gui.plot_data import tags
 from normlab.gui.plots.axes_chart import AxesChart, EndLabel
 from normlab.gui.plots.axis import Axis, every_nth
 from normlab.gui.plots.chart import Target
@@ -245,13 +244,13 @@ class SensitivityChart(AxesChart):
                 canvas.place(text, [(x, y, (0.5, 1))], self.theme.label_colour(style), backed=True)
 
     def _paint_means(self, canvas: Canvas, slices: Slices) -> None:
-        for series, along in self._points.tolist():
-            counts, style = slices.sweep.counts(slices.index(series, along)), self._styles[series]
-            x, y = self.across(self._x[series, along]), self.up(self._y[series, along])
-            seeds = self._seeds[series, along]
-            self.range_bar(
-                canvas, self._x[series, along], np.nanmin(seeds), np.nanmax(seeds), style.colour
-            )
+        lows, highs = np.fmin.reduce(self._seeds, axis=-1), np.fmax.reduce(self._seeds, axis=-1)
+        across, up = self.across(self._x), self.up(self._y)
+        for point in map(tuple, self._points.tolist()):
+            counts, style = slices.sweep.counts(slices.index(*point)), self._styles[point[0]]
+            x, y = across[point], up[point]
+            if lows[point] < highs[point]:
+                self.range_bar(canvas, self._x[point], lows[point], highs[point], style.colour)
             canvas.verdict(x, y, overall(counts), style.colour)
             if text := failures(counts):
                 places = [(x, y + rows * LINE * self.em, (0.5, 0.5)) for rows in (1, -1, 2, -2)]
@@ -273,7 +272,7 @@ class SensitivityChart(AxesChart):
         if len(experiment.plans) == 1:
             return
         for middle, run in self._headings:
-            tag = tags(slices.layout.named)[run]
+            tag = slices.tags[run]
             colour = self.theme.label_colour(self.styles(experiment)[run])
             if box := canvas.place(tag, [(self.across(middle), 0, (0.5, 0))], colour, BOLD):
                 self.offer_run(box, experiment.plans[run].name, tag)

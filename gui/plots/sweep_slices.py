@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -109,6 +110,10 @@ class Slices:
     def runs(self) -> list[int]:
         return sorted({series[RUN] for series in self.series})
 
+    @cached_property
+    def tags(self) -> list[str]:
+        return tags(self.layout.named)
+
     def values(self, series: int) -> str:
         """Say what tells a series from the others of its run, such as "width 128"."""
         layout = self.layout
@@ -117,7 +122,7 @@ class Slices:
         return ", ".join(plain_phrase(key, cell[layout.keys.index(key)]) for key in keys)
 
     def name(self, series: int) -> str:
-        tag, values = tags(self.layout.named)[self.series[series][RUN]], self.values(series)
+        tag, values = self.tags[self.series[series][RUN]], self.values(series)
         alone = values and len(self.sweep.experiment.plans) == 1
         return values if alone else ", ".join(filter(None, [tag, values]))
 
@@ -153,7 +158,7 @@ class Slices:
             for key, n in zip(self.layout.keys, self.layout.shape, strict=True)
             if n > 1 and key not in ("run", "seed")
         ]
-        where = [tags(self.layout.named)[cell.run], self.layout.describe(cell, keys)]
+        where = [self.tags[cell.run], self.layout.describe(cell, keys)]
         tally = ", ".join(f"{n} {verdict}" for verdict, n in counts.items())
         return [
             ", ".join(filter(None, where)),
