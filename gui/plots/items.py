@@ -16,6 +16,7 @@ from normlab.engine.training.verdicts import MEAN_STEPS
 from normlab.gui.look.theme import Style, Theme
 
 _LONGEST_PATH = 500  # points
+_MOST_TURNS = 30  # from rising to falling or back, in one path
 
 
 def draws_vectors(painter: QPainter) -> bool:
@@ -30,6 +31,11 @@ def _stroke_on_the_page(painter: QPainter, path: QPainterPath, pen: QPen) -> Non
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     painter.strokePath(path, pen)
     painter.restore()
+
+
+def _turns(y: Array) -> int:
+    rising = y[1:] > y[:-1]
+    return int(np.count_nonzero(rising[1:] != rising[:-1]))
 
 
 class Series(NamedTuple):
@@ -90,6 +96,7 @@ class Curve(pg.PlotDataItem):
         pen = self._theme.pen(style, cosmetic=True)
         # Qt fills a thick path in a time that grows with the square of its crossings.
         crowded = len(x) > _LONGEST_PATH if stride == 1 else not sampled
+        crowded = crowded or (not series.averaged and _turns(y) > _MOST_TURNS)
         in_segments = pen.widthF() > 1 and not style.dashes and (crowded or not antialiased)
         if in_segments and antialiased:
             pen.setCapStyle(Qt.PenCapStyle.RoundCap)  # two of them make a round join
