@@ -91,11 +91,7 @@ def experiment_note(plans: Sequence[RunPlan], grid: Grid | None = None) -> str:
 
 def later_tokens_note(experiment: Experiment, grid: Grid | None = None) -> str:
     """Label the results of a study with BatchNorm or Center, where no run has a label."""
-    return alike_at(experiment, trained_points(experiment, grid) if grid else [experiment])
-
-
-def alike_at(experiment: Experiment, points: Sequence[Experiment]) -> str:
-    """Name the first two runs that train alike at all of these points of a grid."""
+    points = trained_points(experiment, grid) if grid else [experiment]
     plans = (plan for point in points for plan in point.plans)
     found = dict.fromkeys(p.settings.equation_text for p in plans if p.settings.sees_later_tokens)
     return " ".join(f"{equation} {LATER_TOKENS} in training." for equation in found)
@@ -166,7 +162,11 @@ def _are_alike(experiment: Experiment, first: int, second: int) -> bool:
 
 def alike_note(experiment: Experiment, grid: Grid | None = None) -> str:
     """Name the first two runs that train alike, on their own or in a sweep of `grid`."""
-    points = trained_points(experiment, grid) if grid else [experiment]
+    return alike_at(experiment, trained_points(experiment, grid) if grid else [experiment])
+
+
+def alike_at(experiment: Experiment, points: Sequence[Experiment]) -> str:
+    """Name the first two runs that train alike at all of these points of a grid."""
     for pair in combinations(range(len(experiment.plans)), 2):
         if all(_are_alike(point, *pair) for point in points):
             first, second = (shown(plain_name(points[0].plans[run])) for run in pair)
