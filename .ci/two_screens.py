@@ -111,6 +111,36 @@ def share_a_window(app):
     app.until(lambda: not presenter.active, 10)
 
 
+def click_on(widget, to_the_right=0):
+    place = widget.mapToGlobal(widget.rect().center()) * widget.devicePixelRatio()
+    shell(f"xdotool mousemove {place.x() + to_the_right} {place.y()} click 1")
+
+
+def type_an_equation(app):
+    """Its letters, digits and spaces are all shortcuts elsewhere in the window."""
+    row, projector = app.window.stage.equations.rows[1], app.window.presenter.projector
+
+    def enter(text):
+        shell("xdotool key ctrl+a")
+        subprocess.run(["xdotool", "type", text], check=True)
+        shell("xdotool key Return")
+
+    before = app.workspace.experiment
+    click_on(row.field)
+    enter("Norm(x + 0.3*G(x))")
+    app.until(lambda: row.mistake.isVisible(), 10)
+    photograph("mistake")
+    assert app.workspace.experiment == before and not projector.message.text
+    enter("Norm(x + 0.3*F(x))")
+    app.until(lambda: app.data.race.experiment.plans[1].settings.wirings[0].branch == 0.3, 10)
+    app.until(lambda: app.data.race.earlier and not app.playback.pending_until)
+    photograph("equation")
+    assert app.data.view.show == "lab" and not app.window.presenter.blanked
+    was_playing = app.playback.playing
+    shell("xdotool key space")
+    app.until(lambda: app.playback.playing != was_playing, 10)
+
+
 def steer_the_lab(app):
     """The class sees the lab, while the lecturer takes hold of its rate on the laptop."""
     presenter = app.window.presenter
@@ -121,12 +151,12 @@ def steer_the_lab(app):
     app.until(lambda: app.data.step > 30)
     slider = app.window.stage.sliders.rows["lr"].slider
     assert (slider.screen().name(), presenter.projector.screen().name()) == ("LAPTOP", "PROJ")
-    place = slider.mapToGlobal(slider.rect().center()) * slider.devicePixelRatio()
-    shell(f"xdotool mousemove {place.x() + 60} {place.y()} click 1")
+    click_on(slider, to_the_right=60)
     app.until(lambda: app.workspace.experiment.plans[0].changes, 10)
     photograph("lab")
     assert app.data.view.show == "lab" and not layout_faults(app.slide)
-    shell("xdotool key ctrl+z ctrl+2 Escape")
+    type_an_equation(app)
+    shell("xdotool key ctrl+z ctrl+z ctrl+2 Escape")
     app.until(lambda: not presenter.active and app.window.isActiveWindow(), 10)
 
 

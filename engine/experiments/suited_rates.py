@@ -8,6 +8,7 @@ from normlab.engine.experiments.plan import RunPlan
 from normlab.engine.optimizing.optimizers import OPTIMIZERS
 from normlab.engine.settings.table import Settings
 
+_USUAL_RATE = 1e-3  # Adam's
 _ADAMS_RATES = 3e-5, 0.2  # A rate outside these, in Adam's terms, was not meant for its optimiser.
 
 
@@ -31,6 +32,14 @@ def rate_factor(old: Settings, new: Settings) -> float:
     if old.optimizer == new.optimizer or new.scripted:
         return 1
     return float(f"{_scale(new) / _scale(old):.6g}")
+
+
+def is_starved(plan: RunPlan) -> bool:
+    """Whether an optimiser that needs larger rates than Adam never gets one."""
+    settings, scale = plan.settings, _scale(plan.settings)
+    changed = (change.value for change in plan.changes if change.key == "lr")
+    highest = max(settings.full_rate, settings.final_rate, *changed)
+    return scale > 1 and highest < scale * _USUAL_RATE
 
 
 def scaled(rate: float, factor: float) -> float:

@@ -1,4 +1,4 @@
-"""A what-if beside the rehearsed runs: what was changed, and how the outcomes differ."""
+"""How a what-if's outcome differs from that of the rehearsed runs."""
 
 import math
 from collections import defaultdict
@@ -17,8 +17,8 @@ from normlab.engine.training.verdicts import Verdict
 from normlab.engine.wording.names import PLAIN_NAMES, plain_name, plain_value, setting_name
 from normlab.engine.wording.verdict_sentences import format_loss, stated_loss
 
-UNREHEARSED = "The rehearsed runs have not been trained this far."
-_LONGEST_LIST, _LONGEST_SENTENCE = 90, 170  # characters
+UNREHEARSED = "The earlier runs have not been trained this far."
+_LONGEST_SENTENCE = 170  # characters
 _STATES = {
     Verdict.LEARNING: "is learning",
     Verdict.SLOW: "is slow",
@@ -38,73 +38,17 @@ def _fitting(parts: Sequence[str], room: int) -> list[str]:
     return kept
 
 
-def _listed(parts: Iterable[str], room: int) -> str:
+def listed(parts: Iterable[str], room: int) -> str:
     parts = list(parts)
     kept = _fitting(parts, room)
     left_out = len(parts) - len(kept)
     return "; ".join([*kept, f"and {left_out} more"] if left_out else kept)
 
 
-def _name_in_sentence(plan: RunPlan) -> str:
+def name_in_sentence(plan: RunPlan) -> str:
     """Quote a name such as "post-norm, high", whose comma would break the sentence."""
     name = plain_name(plan)
     return f"“{name}”" if "," in name else name
-
-
-def _value(plan: RunPlan, key: str) -> str:
-    return plain_value(key, getattr(plan.settings, key))
-
-
-def _run_differences(old: RunPlan, new: RunPlan) -> Iterator[str]:
-    keys = [key for key in SETTINGS if getattr(old.settings, key) != getattr(new.settings, key)]
-    for key in ["architecture"] if "architecture" in keys else keys:
-        if key != "text_sha256":
-            yield f"{setting_name(key)} {_value(new, key)}, not {_value(old, key)}"
-    added = [change for change in new.changes if change not in old.changes]
-    for key in dict.fromkeys(change.key for change in added):
-        own = [change for change in added if change.key == key]
-        value = "off" if key == "gradient_factor" and not own[-1].value else f"{own[-1].value:g}"
-        yield f"{setting_name(key)} {value} from step {own[-1].step:,}"
-    if not added and old.changes != new.changes:
-        yield "no change mid-run"
-    if old.name != new.name and not keys:
-        yield f"the name {new.name}"
-
-
-def differences(old: Experiment, new: Experiment, hidden: Collection[int] = ()) -> str:
-    """Say how the new runs on show differ, such as "learning rate 0.001, not 0.01"."""
-    runs_with: dict[str, list[str]] = defaultdict(list)
-    parts = []
-    kept = 0
-    for number, (run, plan) in enumerate(zip(new.runs, new.plans, strict=True)):
-        if number in hidden:
-            continue
-        if (index := old.index_of(run.id)) is None:
-            parts.append(f"with {plain_name(plan)}")
-        else:
-            kept += 1
-            for difference in _run_differences(old.plans[index], plan):
-                runs_with[difference].append(_name_in_sentence(plan))
-    parts += [
-        difference if len(names) == kept else f"{difference} ({', '.join(names)})"
-        for difference, names in runs_with.items()
-    ]
-    parts += [
-        f"without {plain_name(plan)}"
-        for run, plan in zip(old.runs, old.plans, strict=True)
-        if new.index_of(run.id) is None
-    ]
-    if old.repeats != new.repeats:
-        parts.append(f"{new.repeats} seeds, not {old.repeats}")
-    if new.grid and new.grid != old.grid:
-        axes = old.grid.axes if old.grid else {}
-        keys = [
-            key for key in axes.keys() | new.grid.axes if axes.get(key) != new.grid.axes.get(key)
-        ]
-        parts.append(f"other values of {', '.join(map(setting_name, sorted(keys))) or 'the sweep'}")
-    rewound = [ghost.start for ghost in new.ghosts if ghost.start and ghost not in old.ghosts]
-    plain = f"back to step {rewound[-1]:,}" if rewound else "the runs on show, unchanged"
-    return _listed(parts, _LONGEST_LIST) or plain
 
 
 def of_races(pairs: Sequence[tuple[History | None, History]], steps: int) -> str:
@@ -118,11 +62,11 @@ def of_races(pairs: Sequence[tuple[History | None, History]], steps: int) -> str
 
     def clause(old: History | None, new: History) -> str:
         loss = format_loss(stated_loss(new, -1))
-        now = f"{_name_in_sentence(new.plan)} {_STATES[new.verdict()]}, with loss {loss}"
+        now = f"{name_in_sentence(new.plan)} {_STATES[new.verdict()]}, with loss {loss}"
         if old is None:
             return now
         verdict = "" if old.verdict() == new.verdict() else f"{old.verdict()}, "
-        return f"{now} (rehearsed: {verdict}{format_loss(stated_loss(old, -1))})"
+        return f"{now} (before: {verdict}{format_loss(stated_loss(old, -1))})"
 
     if not pairs:
         return ""
@@ -138,7 +82,7 @@ def of_races(pairs: Sequence[tuple[History | None, History]], steps: int) -> str
 
 
 def _beside(name: str, now: str, rehearsed: str | None) -> str:
-    return f"{name}: {now}" if rehearsed is None else f"{name}: {now} (rehearsed: {rehearsed})"
+    return f"{name}: {now}" if rehearsed is None else f"{name}: {now} (before: {rehearsed})"
 
 
 def of_sweeps(old: SweepResult | None, new: SweepResult) -> str:
@@ -158,7 +102,7 @@ def of_sweeps(old: SweepResult | None, new: SweepResult) -> str:
     now = rates(new)
     names = sorted(now, key=lambda name: now[name] == before.get(name))
     clauses = (_beside(name, now[name], before.get(name)) for name in names)
-    return f"The largest rate that works, for {_listed(clauses, _LONGEST_SENTENCE - 20)}."
+    return f"The largest rate that works, for {listed(clauses, _LONGEST_SENTENCE - 20)}."
 
 
 def of_probes(old: Sequence[ProbeRow], new: Sequence[ProbeRow], measure: str) -> str:
@@ -172,4 +116,4 @@ def of_probes(old: Sequence[ProbeRow], new: Sequence[ProbeRow], measure: str) ->
     clauses = (
         _beside(PLAIN_NAMES.get(run, run), mean(new, run) or "", mean(old, run)) for run in runs
     )
-    return f"{PROBED[measure]} at depth {depth}, for {_listed(clauses, _LONGEST_SENTENCE - 20)}."
+    return f"{PROBED[measure]} at depth {depth}, for {listed(clauses, _LONGEST_SENTENCE - 20)}."

@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
 from shiboken6 import isValid
 
 from normlab.gui.look.guarded import Guarded
+from normlab.gui.panels.equation_field import EquationField
 
 _REFUSED_BORDER = "border: 2px dashed #CC3311"
 
@@ -146,9 +147,12 @@ class TextBox(Guarded, QPlainTextEdit):
         self._showing = False
 
 
-def refused_entries() -> list[Field | TextBox]:
+Entry = Field | TextBox | EquationField
+
+
+def refused_entries() -> list[Entry]:
     """Commit what is being typed in every window, and give the boxes that refuse it."""
-    boxes = [each for each in QApplication.allWidgets() if isinstance(each, Field | TextBox)]
+    boxes = [each for each in QApplication.allWidgets() if isinstance(each, Entry)]
     return [box for box in boxes if isValid(box) and not box.commit()]
 
 

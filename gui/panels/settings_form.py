@@ -6,6 +6,7 @@ from typing import Any
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import (
+    QApplication,
     QCheckBox,
     QFormLayout,
     QLabel,
@@ -26,6 +27,9 @@ from normlab.engine.settings.table import LIVE_KEYS, SETTINGS, SHAPE_KEYS, Setti
 from normlab.engine.training import textbook
 from normlab.engine.wording.names import plain_name, plain_value
 from normlab.engine.wording.option_help import option_help
+from normlab.gui.look.theme import Theme
+from normlab.gui.panels.equations import RunEquation
+from normlab.gui.panels.rate_offer import RateOffer
 from normlab.gui.panels.fields import Choices, Field, RateSlider
 from normlab.gui.panels.pretrained_choice import PretrainedChoice, with_run_added, without_model
 from normlab.gui.panels.run_list import RunList
@@ -47,7 +51,7 @@ from normlab.gui.state import steering
 from normlab.gui.state.workspace import Workspace
 
 GROUPS = {
-    "Model": ("pretrained", "architecture", "placement", "depth"),
+    "Model": ("pretrained", "architecture", "placement", "equation", "depth"),
     "Training": (
         "lr",
         "schedule",
@@ -103,7 +107,11 @@ class SettingsForm(QWidget):
             action.setCheckable(True)
             action.setToolTip(option_help("placement", placement))
         self.fixed_note = plain_label(wrap=True)
-        hold_unseen(self, self.slider, self.placements, self.fixed_note)
+        self.equation = RunEquation(workspace)
+        self.rate_offer = RateOffer(workspace)
+        hold_unseen(
+            self, self.slider, self.placements, self.fixed_note, self.equation, self.rate_offer
+        )
         self._layout = QVBoxLayout(self)
         self._layout.setContentsMargins(0, 0, 0, 0)
         self._layout.setSpacing(3)
@@ -129,6 +137,9 @@ class SettingsForm(QWidget):
         form.setVerticalSpacing(3)
         form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         for key in keys:
+            if key == "equation":
+                form.addRow(self.equation)
+                continue
             label = plain_label(_ROWS[key].label)
             self.editors[key] = self._editor(key)
             self._rows[key] = (form, label)
@@ -145,6 +156,8 @@ class SettingsForm(QWidget):
             form.addRow(label, row_of(*widgets, stretch=stretch))
             if key == "pretrained":
                 form.addRow(self.fixed_note)
+            elif key == "optimizer":
+                form.addRow(self.rate_offer)
         return page
 
     def _options(self, key: str) -> tuple[str, ...]:
@@ -258,6 +271,17 @@ class SettingsForm(QWidget):
             self._shown = shown
             self._show_settings(*shown)
         self._show_live_values()
+        self._show_equation(swept)
+        if "optimizer" in self._rows:
+            self._rows["optimizer"][0].setRowVisible(self.rate_offer, self.rate_offer.refresh())
+
+    def _show_equation(self, swept: set[str]) -> None:
+        """An equation is one run's, so it needs that run to be chosen, or to be the only one."""
+        run = 0 if len(self._workspace.experiment.runs) == 1 else self._runs.run
+        if run is None or swept & {"equation", "placement"}:
+            self.equation.put_away()
+        else:
+            self.equation.refresh(run, Theme.of(QApplication.palette()))
 
     def _value(self, key: str) -> Any:
         experiment = self._workspace.experiment

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QBoxLayout, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QBoxLayout, QMainWindow, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
 
 from normlab.gui.look.controls import style_sheet
 from normlab.gui.look.theme import Theme
+from normlab.gui.panels.equations import Equations
 from normlab.gui.panels.grid_form import GridForm
 from normlab.gui.panels.run_list import RunList
 from normlab.gui.panels.settings_form import SettingsForm
@@ -46,6 +47,7 @@ class Sidebar(QScrollArea):
         keep_room(self.reset)
         title = plain_label("Try it", bold=True)
         self._try_it = row_of(title, self.reset, stretch={title: 1})
+        self.equations = Equations(workspace)
         self.what_if = what_if_button(actions["what_if"])
         self.what_if.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self._runs_heading = plain_label("Runs", bold=True)
@@ -59,13 +61,15 @@ class Sidebar(QScrollArea):
         self._layout.setContentsMargins(14, 10, 10, 6)
         self._layout.setSpacing(4)
         for section in (
-            (self._try_it, self.sliders, self.what_if),
+            (self._try_it, self.sliders),
+            (self.equations, self.what_if),
             (self._runs_heading, self.runs),
             (self.all_settings, self.form),
         ):
             for widget in section:
                 self._layout.addWidget(widget)
         self.sliders.setContentsMargins(0, 0, 0, _GAP)
+        self.equations.setContentsMargins(0, 0, 0, _GAP)
         self.runs.setContentsMargins(0, 0, 0, _GAP)
         self._layout.addStretch(1)
         self.setWidgetResizable(True)
@@ -100,13 +104,18 @@ class Sidebar(QScrollArea):
         listed = unfolded or not self._workspace.in_lab  # The lab names its runs at their curves.
         if not listed:
             self.runs.run_id = None
-        self.runs.refresh(self._theme or Theme())
+        theme = self._theme or Theme()
+        self.runs.refresh(theme)
         for each in (self._runs_heading, self.runs):
             each.setVisible(listed)
         self._show_grid_form(self._workspace.study)
         self.sliders.refresh(self.runs.run_id)
         for part in (self._try_it, self.sliders):
             part.setVisible(self._in_lesson and bool(self.sliders.keys))
+        # On a single screen, this panel stands in for the console.
+        stands_in = self._workspace.presenting and not isinstance(self.window(), QMainWindow)
+        on_console = self._workspace.presenting and not stands_in
+        self.equations.refresh(theme, stands_in or (self._workspace.in_lab and not on_console))
         self.what_if.setVisible(self._workspace.in_lab or self._workspace.presenting)
         self.reset.setVisible(self._actions["reset"].isEnabled())
         self.all_settings.setChecked(unfolded)

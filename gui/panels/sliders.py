@@ -10,6 +10,7 @@ from normlab.engine.settings.stops import USUAL_SLIDERS, stops
 from normlab.engine.settings.table import LIVE_KEYS, SETTINGS
 from normlab.engine.wording.names import slider_label, slider_owner, slider_value
 from normlab.gui.look.guarded import Guarded
+from normlab.gui.panels.rate_offer import RateOffer
 from normlab.gui.panels.values_in_use import (
     is_part_way,
     keys_of_the_grid,
@@ -52,6 +53,9 @@ class SettingSlider(QWidget):
         layout.addWidget(self.name, 0, 0)
         layout.addWidget(self.value, 0, 1)
         layout.addWidget(self.slider, 1, 0, 1, 2)
+        self.rate_offer = RateOffer(workspace) if key == "optimizer" else None
+        if self.rate_offer:
+            layout.addWidget(self.rate_offer, 2, 0, 1, 2)
         layout.setColumnStretch(0, 1)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
 
@@ -105,6 +109,8 @@ class SettingSlider(QWidget):
         self.slider.setEnabled(not each_its_own)
         self.value.setText("choose a run" if each_its_own else text)
         self.slider.setAccessibleDescription(self.value.text())
+        if self.rate_offer:
+            self.rate_offer.setVisible(self.rate_offer.refresh())
 
 
 class Sliders(QWidget):

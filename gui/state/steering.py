@@ -1,8 +1,11 @@
 """What the sliders, the form and the rate keys do, and where in the run their edits act."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
+from normlab.engine.base.errors import InputError
+from normlab.engine.experiments.suited_rates import RateChoice, with_suited_rates
 from normlab.engine.experiments.grid import Grid
 from normlab.engine.experiments.plan import Change, RunPlan
 from normlab.engine.experiments.view import Work
@@ -101,6 +104,8 @@ def set_setting(workspace: Workspace, key: str, value: Any, run_id: int | None =
 
     Part-way through a run, an optimiser's setting acts from there on.
     """
+    if key == "optimizer":
+        return _set_optimizer(workspace, value, run_id)
     live = key in LIVE_KEYS and (value is not None or key == "gradient_factor")  # None is off.
     if live and _change_mid_run(workspace, key, lambda plan, step: value or 0.0, run_id):
         return True
@@ -113,6 +118,54 @@ def set_setting(workspace: Workspace, key: str, value: Any, run_id: int | None =
         f"Change of {SETTINGS[key].label}",
         merging=key == "lr",
     )
+
+
+def _set_optimizer(workspace: Workspace, name: str | None, run_id: int | None) -> bool:
+    """The rates follow the optimiser, since SGD learns nothing at Adam's."""
+    before, what_if = workspace.experiment, workspace.what_if
+    original = what_if.rehearsed.experiment if what_if else workspace.document.saved
+    try:
+        kept = suited = edits.with_setting(before, "optimizer", name, run_id)
+        if not (original and original.plans == kept.plans):
+            swept = workspace.study is workspace.sweep  # Then its usual rates must follow too.
+            grid = grid_of(workspace.sweep.experiment()) if swept else kept.grid
+            scaled = with_suited_rates(before, replace(kept, grid=grid))
+            suited = kept if scaled.plans == kept.plans else scaled
+    except InputError as error:
+        workspace.notice.emit(str(error))
+        return False
+    for old, plain, new in zip(before.plans, kept.plans, suited.plans, strict=True):
+        if plain.settings.lr != new.settings.lr:
+            workspace.rate_choice = RateChoice(kept, suited, old.settings, new.settings)
+    return workspace.edit(lambda _: suited, "Change of Optimiser")
+
+
+def open_rate_choice(workspace: Workspace) -> RateChoice | None:
+    """Return the choice that the last change of optimiser left, until another edit follows."""
+    choice = workspace.rate_choice
+    return choice if choice and workspace.experiment in (choice.kept, choice.suited) else None
+
+
+def take_other_rates(workspace: Workspace) -> None:
+    if choice := open_rate_choice(workspace):
+        other = choice.kept if workspace.experiment == choice.suited else choice.suited
+        workspace.edit(lambda _: other, "Change of Rate")
+
+
+def set_equation(workspace: Workspace, run_id: int | None, typed: str, train: bool) -> bool:
+    """Give a run this equation, or raise InputError. With `train`, it trains at once."""
+    if (run := workspace.experiment.index_of(run_id)) is None:
+        return False
+    edited = edits.with_equation(workspace.experiment, run, typed)
+    if not workspace.edit(lambda _: edited, "Change of an Equation"):
+        return False
+    playback = workspace.playback
+    if train and workspace.data.view.work is Work.RACE and not playback.playing:
+        if playback.pending_until:  # It is costly, but it was asked for.
+            playback.retrain()
+        elif not workspace.data.step:
+            workspace.play()
+    return True
 
 
 def nudge_rate(workspace: Workspace, direction: int) -> None:

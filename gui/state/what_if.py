@@ -3,6 +3,7 @@
 from normlab.engine.experiments.view import Work
 from normlab.engine.training.history import History
 from normlab.engine.wording import comparisons
+from normlab.engine.wording.differences import differences
 from normlab.engine.wording.script import Page, as_plain_prose
 from normlab.gui.state.workspace import Workspace
 
@@ -12,7 +13,7 @@ def what_if_script(workspace: Workspace) -> tuple[Page, str]:
     assert workspace.what_if
     rehearsed = workspace.what_if.rehearsed
     hidden = workspace.data.hidden(workspace.experiment)
-    changed = comparisons.differences(rehearsed.experiment, workspace.experiment, hidden)
+    changed = differences(rehearsed.experiment, workspace.experiment, hidden)
     resting = not (workspace.work.playing or workspace.replay_of_cell)
     outcome = _outcome(workspace) if resting else ""
     return Page(as_plain_prose(outcome)), as_plain_prose(f"What if: {changed}")

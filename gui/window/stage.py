@@ -19,6 +19,7 @@ from normlab.gui.look.theme import Theme
 from normlab.gui.panels.banner import Banner
 from normlab.gui.panels.beat_dots import BeatDots
 from normlab.gui.panels.console_notes import ConsoleNotes
+from normlab.gui.panels.equations import Equations
 from normlab.gui.panels.sliders import Sliders
 from normlab.gui.panels.timeline import Timeline
 from normlab.gui.panels.view_options import ViewOptions
@@ -78,6 +79,8 @@ class Stage(Guarded, QWidget):
             self.sliders, self.what_if, self.all_settings, stretch={self.sliders: 1}
         )
         self._console_row.hide()
+        self.equations = Equations(workspace, most_columns=4)
+        self.equations.hide()
         self.notes: ConsoleNotes | None = None
         self.timeline = Timeline(workspace, actions)
         self.dots = BeatDots(lecture)
@@ -99,6 +102,7 @@ class Stage(Guarded, QWidget):
         column.addWidget(self._card, 1)
         for part in (self.under, self.state, self.download, self.message):
             column.addWidget(part)
+        column.addWidget(self.equations)
         column.addWidget(self._console_row)
         column.addWidget(self._footer)
         self._columns = QHBoxLayout(self)
@@ -107,7 +111,7 @@ class Stage(Guarded, QWidget):
 
     def apply_theme(self, theme: Theme) -> None:
         self._card.theme = theme
-        for part in (self._header, self.why, self._console_row, self._footer):
+        for part in (self._header, self.why, self.equations, self._console_row, self._footer):
             part.setStyleSheet(style_sheet(theme))
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
@@ -186,6 +190,7 @@ class Stage(Guarded, QWidget):
         shown = mirrored is not None
         self.under.setVisible(not shown)
         self._console_row.setVisible(shown)
+        self.equations.refresh(self._card.theme, shown)
         if shown and not self.notes:
             self.notes = ConsoleNotes(self._lecture)
             self._columns.addWidget(self.notes, 3)

@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QObject
 
-from normlab.gui.panels.fields import Field, TextBox, refused_entries
+from normlab.gui.panels.fields import Entry, refused_entries
 from normlab.gui.state.workspace import Workspace
 
 
@@ -10,7 +10,7 @@ class TypingGuard(QObject):
     def __init__(self, workspace: Workspace, parent: QObject) -> None:
         super().__init__(parent)
         self._workspace = workspace
-        self._warned_of: dict[Field | TextBox, str] = {}  # refused entries that held up leaving
+        self._warned_of: dict[Entry, str] = {}  # refused entries that held up leaving
         workspace.document.edited.connect(self._warned_of.clear)
 
     def commit(self) -> bool:
@@ -24,7 +24,7 @@ class TypingGuard(QObject):
         """Take in what is being typed, and list what is refused."""
         return [box.typed for box in self._refused("Correct it first.")]
 
-    def _refused(self, advice: str) -> list[Field | TextBox]:
+    def _refused(self, advice: str) -> list[Entry]:
         causes: list[str] = []
         listening = self._workspace.notice.connect(lambda cause: causes.append(cause))
         refused = refused_entries()

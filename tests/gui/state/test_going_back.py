@@ -57,7 +57,7 @@ def test_a_new_seed_is_named_and_compared_with_the_rehearsal(presenting):
     script = presenting.slide.script
     assert script.overline == "What if: seed 1, not 0"
     for run in ("pre", "post"):
-        clause = f"with loss {final(tiny(seed=1), run)} (rehearsed: {final(tiny(), run)})"
+        clause = f"with loss {final(tiny(seed=1), run)} (before: {final(tiny(), run)})"
         assert f"{run}-norm is slow, {clause}" in script.page.text
     assert (presenting.document.modified, layout_faults(presenting.slide)) == (False, [])
 
@@ -70,7 +70,7 @@ def test_a_change_at_a_beats_stop_is_compared_further_than_the_rehearsal_went(pr
     script = presenting.slide.script
     assert script.overline == "What if: learning rate 1e+30 from step 10 (post-norm)"
     assert script.page.text.startswith("After 40 steps, post-norm has diverged")
-    assert script.page.text.endswith(f"(rehearsed: slow, {final(tiny(), 'post')}).")
+    assert script.page.text.endswith(f"(before: slow, {final(tiny(), 'post')}).")
 
 
 @pytest.mark.parametrize("key", ["Backspace", "PgDown", "PgUp", "Ctrl+Z"])
@@ -131,7 +131,7 @@ def test_what_ifs_on_a_sweep_and_on_a_probe(presenting):
     presenting.finish()
     script = presenting.slide.script
     assert script.overline == "What if: other values of learning rate"
-    assert "post-norm: 4e-3 (rehearsed: 1e-3)" in script.page.text
+    assert "post-norm: 4e-3 (before: 1e-3)" in script.page.text
     presenting.press("Backspace")
     assert presenting.data.sweep is rehearsed
 
@@ -141,7 +141,7 @@ def test_what_ifs_on_a_sweep_and_on_a_probe(presenting):
     presenting.finish()
     (old,) = probe(tiny(placement="pre", sweep={"depth": [3]}))
     assert (
-        f"(rehearsed: {old.residual_rms:.2g}); post-norm: 1 " in presenting.slide.script.page.text
+        f"(before: {old.residual_rms:.2g}); post-norm: 1 " in presenting.slide.script.page.text
     )
 
 

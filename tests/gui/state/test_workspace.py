@@ -201,7 +201,7 @@ def test_a_what_if_is_worded_by_what_was_done(app):
         return verdict, outcome
 
     verdict, outcome = said(lambda experiment: experiment.with_new_run(placement="admin"))
-    assert (verdict.lower(), "rehearsed" in outcome) == ("what if: with admin", False)
+    assert (verdict.lower(), "before" in outcome) == ("what if: with admin", False)
     assert outcome.lower().startswith("after 40 steps, admin is")
     assert said(lambda experiment: experiment.without_runs([0]))[0].startswith(
         "What if: without pre"

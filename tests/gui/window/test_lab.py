@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QAbstractButton, QAbstractSlider, QComboBox, QLine
 from normlab import engine
 from normlab.engine.formats.sources import LAB_FILE, lesson_id
 from normlab.engine.training.verdicts import Verdict
+from normlab.gui.panels.equation_field import EquationField
 from tests.gui.driver import layout_faults, spin, words_of
 from tests.helpers import TINY_TOML
 
@@ -26,7 +27,7 @@ def lab(launch):
 
 
 def controls_of(window):
-    kinds = QAbstractButton, QAbstractSlider, QComboBox, QLineEdit
+    kinds = QAbstractButton, QAbstractSlider, QComboBox, QLineEdit, EquationField
     widgets = [each for kind in kinds for each in window.findChildren(kind) if each.isVisible()]
     return [each.accessibleName() for each in widgets] + window.menuBar().actions()
 
