@@ -206,13 +206,14 @@ class Method(NamedTuple):
     rules: Callable[[Weights], list[Rule]]
     uses: tuple[str, ...]  # the settings that matter to it alone
     rate_scale: float = 1  # It learns like Adam at about this many times Adam's rate.
+    limit: float = math.inf  # Above this rate, before that scale, even pre-norm diverges.
 
 
 _ALL = slice(0, None)
 _ADAM_SETTINGS = ("beta1", "beta2", "eps")
 OPTIMIZERS = {
     "adam": Method(lambda weights: [Adam(weights, _ALL)], _ADAM_SETTINGS),
-    "sgd": Method(lambda weights: [Sgd(weights, _ALL)], ("momentum",), rate_scale=100),
+    "sgd": Method(lambda weights: [Sgd(weights, _ALL)], ("momentum",), rate_scale=100, limit=0.01),
     "muon": Method(_muon_and_adam, _ADAM_SETTINGS),
 }
 

@@ -1,20 +1,17 @@
 """How a what-if's outcome differs from that of the rehearsed runs."""
 
 import math
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from normlab.engine.base.values import format_number
-from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.plan import RunPlan
 from normlab.engine.experiments.view import PROBED
-from normlab.engine.settings.table import SETTINGS
 from normlab.engine.studies.probe import ProbeRow
 from normlab.engine.studies.result import Summary, SweepResult
 from normlab.engine.training.history import History
 from normlab.engine.training.verdicts import Verdict
-from normlab.engine.wording.names import PLAIN_NAMES, plain_name, plain_value, setting_name
+from normlab.engine.wording.names import PLAIN_NAMES, plain_name
 from normlab.engine.wording.verdict_sentences import format_loss, stated_loss
 
 UNREHEARSED = "The earlier runs have not been trained this far."

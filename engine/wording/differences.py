@@ -6,7 +6,7 @@ from typing import Any
 
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.plan import RunPlan
-from normlab.engine.experiments.suited_rates import rate_factor, scaled, with_scaled_rates
+from normlab.engine.experiments.suited_rates import rate_factors, scaled, with_scaled_rates
 from normlab.engine.model.placements import UNPUBLISHED
 from normlab.engine.settings.table import SETTINGS, WIRING_KEYS, layered
 from normlab.engine.studies.layout import as_swept, grid_of
@@ -68,9 +68,9 @@ def _mid_run(old: RunPlan, new: RunPlan) -> Iterator[str]:
         yield "no change mid-run"
 
 
-def _run_differences(old: RunPlan, new: RunPlan, keys: list[str]) -> Iterator[str]:
+def _run_differences(old: RunPlan, new: RunPlan, keys: list[str], factor: float) -> Iterator[str]:
     rates = ""
-    if (factor := rate_factor(old.settings, new.settings)) != 1:
+    if factor != 1:
         suited = with_scaled_rates(old, factor)
         if new.settings.lr == old.settings.lr:
             rates = f", at {plain_value('optimizer', old.settings.optimizer)}’s learning rate"
@@ -83,14 +83,13 @@ def _run_differences(old: RunPlan, new: RunPlan, keys: list[str]) -> Iterator[st
     yield from _mid_run(old, new)
 
 
-def _grid_keys(old: Experiment, new: Experiment) -> list[str]:
+def _grid_keys(old: Experiment, new: Experiment, factor: float) -> list[str]:
     """List the axes that differ from those that the sweep or the probe had on show."""
     if not new.grid or new.grid == old.grid:
         return []
     shown = [grid_of(as_swept(old)), grid_of(as_probed(old))]
     now = {**new.grid.fixed, **new.grid.axes}
     before = [{**grid.fixed, **grid.axes} for grid in shown]
-    factor = rate_factor(old.plans[0].settings, new.plans[0].settings)
     if shown[0].lr and new.grid.lr == tuple(scaled(rate, factor) for rate in shown[0].lr):
         before[0]["lr"] = new.grid.lr
     removed = old.grid.axes.keys() - now.keys() if old.grid else set()
@@ -98,9 +97,17 @@ def _grid_keys(old: Experiment, new: Experiment) -> list[str]:
     return sorted(changed | removed)
 
 
+def _rate_factors(old: Experiment, new: Experiment) -> list[float]:
+    """Return the factor by which each old run's rates would have followed its optimiser."""
+    now = {run.id: plan for run, plan in zip(new.runs, new.plans, strict=True)}
+    pairs = zip(old.runs, old.plans, strict=True)
+    return rate_factors(old.plans, [now.get(run.id, plan).settings for run, plan in pairs])
+
+
 def differences(old: Experiment, new: Experiment, hidden: Collection[int] = ()) -> str:
     """Say how the new runs on show differ, such as "learning rate 0.001, not 0.01"."""
     runs_with: dict[str, list[str]] = defaultdict(list)
+    factors = _rate_factors(old, new)
     parts, told, kept = [], set(), 0
     for number, (run, plan) in enumerate(zip(new.runs, new.plans, strict=True)):
         if number in hidden:
@@ -116,7 +123,7 @@ def differences(old: Experiment, new: Experiment, hidden: Collection[int] = ()) 
             parts.append(_wiring(was, plan))
         elif run.name != old.runs[index].name:
             parts.append(f"{name_in_sentence(was)} is called {name_in_sentence(plan)}")
-        for difference in _run_differences(was, plan, keys):
+        for difference in _run_differences(was, plan, keys, factors[index]):
             runs_with[difference].append(name_in_sentence(plan))
     parts += [
         difference if len(names) == kept else f"{difference} ({', '.join(names)})"
@@ -129,7 +136,7 @@ def differences(old: Experiment, new: Experiment, hidden: Collection[int] = ()) 
     ]
     if old.repeats != new.repeats:
         parts.append(f"{new.repeats} {'seed' if new.repeats == 1 else 'seeds'}, not {old.repeats}")
-    if axes := [key for key in _grid_keys(old, new) if key not in told]:
+    if axes := [key for key in _grid_keys(old, new, factors[0]) if key not in told]:
         parts.append(f"other values of {', '.join(map(setting_name, axes))}")
     rewound = [ghost.start for ghost in new.ghosts if ghost.start and ghost not in old.ghosts]
     plain = f"back to step {rewound[-1]:,}" if rewound else "the runs on show, unchanged"

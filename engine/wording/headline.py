@@ -6,10 +6,11 @@ from enum import Enum
 import numpy as np
 
 from normlab.engine.experiments.plan import RunPlan
+from normlab.engine.experiments.suited_rates import is_starved
 from normlab.engine.model.buffers import Array
 from normlab.engine.training.history import History
 from normlab.engine.training.verdicts import MEAN_STEPS, Verdict
-from normlab.engine.wording.names import PLAIN_NAMES
+from normlab.engine.wording.names import PLAIN_NAMES, plain_value
 
 _SETTLING_STEPS = MEAN_STEPS  # the wait before it says that a run learns, or does not come back
 _OPENING_STEPS = 200  # So early, it is no news that one run starts to learn before another.
@@ -57,6 +58,10 @@ def headline(runs: Mapping[str, History], step: int | None = None) -> str:
     # While any run goes on, those that have ended have no say in what the rate does.
     reached = min((each.clamp(step) for each in going), default=step)
     rates = {_rate_sentence(each, each.clamp(reached)) for each in going or histories}
+    for name, history in runs.items():
+        if standings[name] is not Standing.LEARNING and is_starved(history.plan):
+            optimizer = plain_value("optimizer", history.plan.settings.optimizer)
+            rates = {f"The rate is low for {optimizer}."}
     return f"{rates.pop() if len(rates) == 1 else ''} {outcome}".strip()
 
 

@@ -33,7 +33,9 @@ class CodeDialog(QDialog):
         self.copy = button("Copy", "Copy the code to the clipboard.", self._copy)
         close = button("Close", "Close this window.", self.accept)
         layout = QVBoxLayout(self)
-        layout.addWidget(row_of(self.runs, self._copied, self.copy, close, stretch={self._copied: 1}))
+        layout.addWidget(
+            row_of(self.runs, self._copied, self.copy, close, stretch={self._copied: 1})
+        )
         layout.addWidget(self.code)
         type_size = self.code.fontMetrics()
         self.resize(_COLUMNS * type_size.horizontalAdvance("x"), _LINES * type_size.lineSpacing())

@@ -110,7 +110,9 @@ class EquationField(Guarded, QTextEdit):
         if refused != self.refused:
             self.refused = refused
             self._draw_border()
-        self.setExtraSelections([self._underline(error)] if isinstance(error, EquationError) else [])
+        self.setExtraSelections(
+            [self._underline(error)] if isinstance(error, EquationError) else []
+        )
         self.judged.emit(str(error or ""))
 
     def _underline(self, error: EquationError) -> QTextEdit.ExtraSelection:

@@ -2,7 +2,6 @@
 
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
-from normlab.engine.experiments.suited_rates import rate_factor
 from normlab.engine.wording.names import plain_value
 from normlab.gui.panels.widgets import button, plain_label, row_of
 from normlab.gui.state import steering
@@ -31,7 +30,7 @@ class RateOffer(QWidget):
             return False
         old, new = choice.old, choice.new
         was, now = (plain_value("optimizer", each.optimizer) for each in (old, new))
-        factor = rate_factor(old, new)
+        factor = choice.factor
         share = f"{factor:.3g} times" if factor > 1 else f"1/{1 / factor:.3g} of"
         if self._workspace.experiment == choice.suited:
             words = f"To suit {now}, every rate is now {share} {was}’s."

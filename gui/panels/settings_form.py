@@ -29,9 +29,9 @@ from normlab.engine.wording.names import plain_name, plain_value
 from normlab.engine.wording.option_help import option_help
 from normlab.gui.look.theme import Theme
 from normlab.gui.panels.equations import RunEquation
-from normlab.gui.panels.rate_offer import RateOffer
 from normlab.gui.panels.fields import Choices, Field, RateSlider
 from normlab.gui.panels.pretrained_choice import PretrainedChoice, with_run_added, without_model
+from normlab.gui.panels.rate_offer import RateOffer
 from normlab.gui.panels.run_list import RunList
 from normlab.gui.panels.values_in_use import (
     is_part_way,

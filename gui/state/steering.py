@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from normlab.engine.base.errors import InputError
-from normlab.engine.experiments.suited_rates import RateChoice, with_suited_rates
 from normlab.engine.experiments.grid import Grid
 from normlab.engine.experiments.plan import Change, RunPlan
+from normlab.engine.experiments.suited_rates import RateChoice, with_suited_rates
 from normlab.engine.experiments.view import Work
 from normlab.engine.optimizing.schedules import next_rate
 from normlab.engine.settings.table import LIVE_KEYS, MAX_STEPS, SETTINGS
@@ -129,7 +129,7 @@ def _set_optimizer(workspace: Workspace, name: str | None, run_id: int | None) -
         if not (original and original.plans == kept.plans):
             swept = workspace.study is workspace.sweep  # Then its usual rates must follow too.
             grid = grid_of(workspace.sweep.experiment()) if swept else kept.grid
-            scaled = with_suited_rates(before, replace(kept, grid=grid))
+            scaled = with_suited_rates(before, replace(kept, grid=grid), _rates_taken(workspace))
             suited = kept if scaled.plans == kept.plans else scaled
     except InputError as error:
         workspace.notice.emit(str(error))
@@ -138,6 +138,13 @@ def _set_optimizer(workspace: Workspace, name: str | None, run_id: int | None) -
         if plain.settings.lr != new.settings.lr:
             workspace.rate_choice = RateChoice(kept, suited, old.settings, new.settings)
     return workspace.edit(lambda _: suited, "Change of Optimiser")
+
+
+def _rates_taken(workspace: Workspace) -> RateChoice | None:
+    """Return the last change of optimiser, if the runs still start at the rate that it gave."""
+    choice = workspace.rate_choice
+    starts = {(plan.settings.optimizer, plan.settings.lr) for plan in workspace.experiment.plans}
+    return choice if choice and (choice.new.optimizer, choice.new.lr) in starts else None
 
 
 def open_rate_choice(workspace: Workspace) -> RateChoice | None:

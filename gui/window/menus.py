@@ -22,6 +22,7 @@ from normlab.engine.pretrained.releases import RELEASES, labels
 from normlab.gui.help.manual import CONTENTS, GLOSSARY
 from normlab.gui.help.reader import show_help
 from normlab.gui.look.theme import Theme
+from normlab.gui.panels.code_dialog import show_code
 from normlab.gui.panels.view_options import next_option
 from normlab.gui.state import ghosts, looking, playing, steering
 from normlab.gui.state.lecture import Lecture
@@ -29,7 +30,7 @@ from normlab.gui.state.preferences import SCHEMES, Preferences
 from normlab.gui.state.workspace import Workspace
 from normlab.gui.window.commands import Command, MenuEntry, Submenu, pop_up
 from normlab.gui.window.detour import Detour
-from normlab.gui.window.dialogs import show_about, show_keys, show_log
+from normlab.gui.window.dialogs import dialog_parent, show_about, show_keys, show_log
 from normlab.gui.window.exporter import Exporter
 from normlab.gui.window.lab import Lab
 from normlab.gui.window.opener import Opener
@@ -286,6 +287,13 @@ def _view_menu(parts: Parts) -> list[MenuEntry]:
             "Light or &Dark",
             "Ctrl+D",
             lambda: use_scheme("light" if parts.own.is_dark() else "dark"),
+        ),
+        Command(
+            "code",
+            "Show as Code…",
+            "",
+            lambda: show_code(dialog_parent(parts.window), workspace.experiment.plans),
+            tip="Read or copy a run's block as PyTorch.",
         ),
         Command("form", "&Settings Panel", "F9 Ctrl+L", parts.own.toggle_form),
     ]

@@ -18,10 +18,10 @@ def rates(experiment):
     "values",
     [
         {},
-        {"schedule": "ramp", "lr": 7e-4, "lr_end": 0.06},
+        {"schedule": "ramp", "lr": 7e-4, "lr_end": 0.01},
         {"schedule": "cosine", "lr": 0.01, "lr_end": 0, "warmup": 10},
         {"schedule": "noam", "lr": 0.1, "warmup": 10},
-        {"run": [{"lr": 1e-3}, {"lr": 3e-2}, {"placement": "post"}]},
+        {"run": [{"lr": 1e-3}, {"lr": 1e-2}, {"placement": "post"}]},
     ],
 )
 def test_every_steps_rate_follows_the_optimiser_and_comes_back(values, run):
@@ -39,6 +39,8 @@ def test_every_steps_rate_follows_the_optimiser_and_comes_back(values, run):
     ("values", "optimizer", "rate"),
     [
         ({"lr": 0.01, "momentum": 0.9}, "sgd", 0.1),
+        ({"lr": 0.03}, "sgd", 0.9),  # At 3, both placements diverge.
+        ({"lr": 7e-4, "schedule": "ramp", "lr_end": 0.06}, "sgd", 0.0105),
         ({"lr": 0.01}, "muon", 0.01),
         ({"lr": 1, "optimizer": "sgd"}, "muon", 0.01),
         ({"lr": 1}, "sgd", 1),  # The rate was raised first, by hand.

@@ -155,7 +155,7 @@ def test_sgd_gets_a_ramp_that_suits_it_and_one_click_keeps_adams(lab):
     lab.choose("optimizer", "SGD")
     lab.window.refresh()
     suited = ends()
-    assert suited == pytest.approx([100 * rate for rate in adams])
+    assert suited == pytest.approx([15 * rate for rate in adams])
     assert offer.isVisible() and "low for SGD" not in words_of(lab.slide)
     lab.click(offer.button)
     lab.run()
@@ -165,10 +165,12 @@ def test_sgd_gets_a_ramp_that_suits_it_and_one_click_keeps_adams(lab):
     lab.type("seed", "3")
     lab.window.refresh()
     assert not offer.isVisible()
+    lab.choose("optimizer", "Adam")
+    assert ends() == adams
 
 
 def test_the_class_is_told_whose_rate_sgd_has(app):
-    console(app, tiny(sliders=["optimizer"], beat=[{"step": 0}]))
+    console(app, tiny(lesson={"sliders": ["optimizer"]}, beat=[{"step": 0}]))
     row = app.window.stage.sliders.rows["optimizer"]
     row.slider.triggerAction(row.slider.SliderAction.SliderSingleStepAdd)
     app.until(lambda: app.workspace.what_if)

@@ -140,9 +140,7 @@ def test_what_ifs_on_a_sweep_and_on_a_probe(presenting):
     steering.set_setting(presenting.workspace, "init", "gpt2")
     presenting.finish()
     (old,) = probe(tiny(placement="pre", sweep={"depth": [3]}))
-    assert (
-        f"(before: {old.residual_rms:.2g}); post-norm: 1 " in presenting.slide.script.page.text
-    )
+    assert f"(before: {old.residual_rms:.2g}); post-norm: 1 " in presenting.slide.script.page.text
 
 
 def test_page_up_shows_each_slide_as_it_was_left_across_lessons(lecture, monkeypatch):
