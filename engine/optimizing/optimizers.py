@@ -206,7 +206,7 @@ class Method(NamedTuple):
     rules: Callable[[Weights], list[Rule]]
     uses: tuple[str, ...]  # the settings that matter to it alone
     rate_scale: float = 1  # It learns like Adam at about this many times Adam's rate.
-    limit: float = math.inf  # Above this rate, before that scale, even pre-norm diverges.
+    limit: float = math.inf  # the highest rate that it bears, in Adam's terms
 
 
 _ALL = slice(0, None)

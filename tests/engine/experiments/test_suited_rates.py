@@ -20,7 +20,7 @@ def rates(experiment):
         {},
         {"schedule": "ramp", "lr": 7e-4, "lr_end": 0.01},
         {"schedule": "cosine", "lr": 0.01, "lr_end": 0, "warmup": 10},
-        {"schedule": "noam", "lr": 0.1, "warmup": 10},
+        {"schedule": "noam", "lr": 0.05, "warmup": 10},
         {"run": [{"lr": 1e-3}, {"lr": 1e-2}, {"placement": "post"}]},
     ],
 )
