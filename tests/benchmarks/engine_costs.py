@@ -44,6 +44,13 @@ def diagnostics():
     )
 
 
+def typed_equation():
+    run = TransformerRun(build_experiment(equation="x + F(Norm(x))").plans[0])
+    times = interleaved({"typed": run.advance, "pre": trained(0).advance})
+    ratio = times["typed"] / times["pre"]
+    report("A typed x + F(Norm(x)), against pre", f"{ratio:.2f}×", "1.05×", ratio <= 1.05)
+
+
 def collapse():
     for depth, lr in ((6, 1e-2), (24, 0.1)):
         healthy, collapsed = (
@@ -104,5 +111,5 @@ def cores():
 
 
 def main():
-    for measure in (diagnostics, collapse, scaling, cores):
+    for measure in (diagnostics, typed_equation, collapse, scaling, cores):
         measure()

@@ -55,7 +55,7 @@ CASES = {
     "lnscale": {"placement": "lnscale", "heads": 3},
     "rezero": {"placement": "rezero", "weight_decay": 0.1},
     "none": {"placement": "none", "heads": 1},
-    "custom": {"placement": "custom", "norms": ["in", "branch", "out"], "skip": 0.7},
+    "custom": {"equation": "Norm(0.7*x + Norm(F(Norm(x))))"},
     "keel": {"placement": "keel", "norm": "rmsnorm", "schedule": "inverse_sqrt", "warmup": 3},
     "gentle": {"placement": "pre", "schedule": "gentle_inverse_sqrt", "depth": 1},
     "noam": {"placement": "post", "schedule": "noam", "lr": 0.05, "warmup": 3},
@@ -124,6 +124,31 @@ CASES = {
         "change": [{"step": 7, "lr": 1e-2, "weight_decay": 0.2}],
     },
     "muon": {"placement": "pre", "optimizer": "muon", "weight_decay": 0.1, "activation": "geglu"},
+    "eq-skip-norm": {"equation": "Norm(x) + F(Norm(x))"},
+    "eq-four-norms": {"equation": "RMSNorm(2*LayerNorm(x) + 0.3*DyT(F(Norm(x)/sqrt(block))))"},
+    "eq-no-skip": {"equation": "Norm(F(x))", "bias": True},
+    "eq-bare": {"equation": "F(x) if block == 1 else F(x)*1.5 - x", "activation": "gelu"},
+    "eq-no-gain": {
+        "equation": "LayerNorm(DyT(x, gain=False) + RMSNorm(F(x), gain=False), gain=False)",
+        "weight_decay": 0.1,
+    },
+    "eq-gate": {"equation": "x + gate*Norm(F(x))/N if mlp else x + F(Norm(x))", "norm": "rmsnorm"},
+    "eq-zero-branch": {"equation": "Norm(x + (block - 1)*F(x))", "optimizer": "sgd", "lr": 0.1},
+    "eq-choice": {
+        "equation": "DyT(log(N)*x + F(x)) if attention and not block % 2 == 1 or block <= N//3 "
+        "else F(RMSNorm(x))*2**-block + x",
+        "depth": 3,
+    },
+    "eq-batchnorm-post": {"equation": "BatchNorm(x + F(x))", "weight_decay": 0.1, "clip": 0.5},
+    "eq-batchnorm-pre": {"equation": "x + F(BatchNorm(x))", "qk_norm": True, "norm": "rmsnorm"},
+    "eq-center": {"equation": "Norm(x + Center(F(x)))"},
+    "eq-center-out": {"equation": "Center(x + F(Norm(x))) if mlp else Center(x) + F(Center(x))"},
+    "eq-batchnorm-factor": {
+        "equation": "BatchNorm(x, gain=False) + gate*BatchNorm(F(x)) if mlp else Norm(F(x))",
+        "gradient_factor": 0.7,
+        "optimizer": "sgd",
+        "momentum": 0.9,
+    },
     **{
         f"hf-{name}": {"architecture": name, "width": 8, "weight_decay": 0.1}
         for name in ARCHITECTURES

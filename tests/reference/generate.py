@@ -2,6 +2,7 @@
 
 import math
 import sys
+from copy import deepcopy
 from dataclasses import replace
 from unittest import mock
 
@@ -12,6 +13,7 @@ from normlab.engine.model.initial import draw_weights
 from normlab.engine.model.transformer import build_model
 from tests.reference.cases import ALPHABET, CASES, FIXTURES, PROMPT, plan_of
 from tests.reference.hugging_face import HuggingFaceModel
+from tests.reference.torch_equation import BatchNorm, Center, DynamicTanh
 from tests.reference.torch_model import (
     TorchModel,
     losses,
@@ -55,41 +57,74 @@ def update(optimizer, parameters, s):
     optimizer.step()
 
 
+def divisor(norm, x):
+    if isinstance(norm, DynamicTanh):
+        return (x.norm(dim=-1) / torch.tanh(norm.alpha * x).norm(dim=-1)).mean().item()
+    over = (0, 1) if isinstance(norm, BatchNorm) else -1
+    square = (
+        x.square().mean(over) if isinstance(norm, torch.nn.RMSNorm) else x.var(over, correction=0)
+    )
+    return (square + 1e-5).sqrt().mean().item()
+
+
+def skip_path_divisor(traced):
+    each = [divisor(norm, x) for norm, x in traced.on_skip_path if not isinstance(norm, Center)]
+    return math.prod(each) if each else math.nan
+
+
+@torch.no_grad()
+def reading(model):
+    """What the Tokens view shows of these weights."""
+    model = deepcopy(model).eval()
+    last = model.stream(torch.tensor([PROMPT]), trace=(trace := []))
+    q, k, _ = model.blocks[-1].queries_keys_values(trace[-2].inner)
+    scores = q[0, -1] @ k[0, -1].T * score_scale(model.settings)
+    hidden = torch.ones_like(scores).triu(1).bool()
+    return {
+        "prediction": model.read_out(last)[-1].softmax(-1).numpy(),
+        "attention": scores.masked_fill(hidden, -torch.inf).softmax(-1).numpy(),
+    }
+
+
+@torch.no_grad()
+def losses_without(model, windows, blocks):
+    logits = [model.read_out(model.stream(windows[:, :-1], block)) for block in blocks]
+    return [losses(each, windows, 0)[0].item() for each in logits]
+
+
+def evaluated(model, windows):
+    """The running statistics after training, and what the model gives with them."""
+    statistics, blocks = model.statistics(), [None, *range(model.settings.depth)]
+    return {
+        "statistic_names": list(statistics),
+        "statistics": list(statistics.values()),
+        "validations": losses_without(model.eval(), windows[:2], blocks),
+    } | {f"final_{name}": value for name, value in reading(model).items()}
+
+
 def inside(model, windows):
     """What the Flow, Tokens and Drop cost views show of these weights."""
-    s, gains = model.settings, []
+    s, gains, read = model.settings, [], reading(model)
     for hold in (False, True):
         factor = None if hold else s.gradient_factor
         last = model.stream(windows[:, :-1], trace=(trace := []), hold_branches=hold, factor=factor)
         objective = losses(model.read_out(last), windows, s.z_loss)[1]
-        *inputs, output = torch.autograd.grad(objective, [*(each[0] for each in trace), last])
+        streams = [*(each.entry for each in trace), last]
+        *inputs, output = torch.autograd.grad(objective, streams, materialize_grads=True)
         gains.append([(each.norm() / output.norm()).item() for each in inputs])
-    normed = [
-        f"{part}_norm_out" in block.norms for block in model.blocks for part in ("attn", "mlp")
+    divisors = [skip_path_divisor(each) for each in trace]
+    ratios = [
+        (each.branch.norm() / each.skipped.norm()).item() if each.skipped.any() else math.nan
+        for each in trace
     ]
-    sums = [(skipped + branch).detach() for _, skipped, branch, _ in trace]
-    sums = [x - x.mean(-1, keepdim=True) if s.norm == "layernorm" else x for x in sums]
-    divisors = [(x.square().mean(-1) + 1e-5).sqrt().mean().item() for x in sums]
-    ratios = [(branch.norm() / skipped.norm()).item() for _, skipped, branch, _ in trace]
-    streams = [*(each[0] for each in trace[::2]), last]  # the input, then each block's output
-    units = [torch.nn.functional.normalize(x.flatten(0, 1), dim=-1) for x in streams]
-    signals = [u.var(0, correction=0).sum().sqrt().item() for u in units]
-    pushes = [branch.mean((0, 1)).square().mean().sqrt().item() for _, _, branch, _ in trace]
-
-    with torch.no_grad():
-        last = model.stream(torch.tensor([PROMPT]), trace=(trace := []))
-        q, k, _ = model.blocks[-1].queries_keys_values(trace[-2][3])
-        scores = q[0, -1] @ k[0, -1].T * score_scale(s)
-        hidden = torch.ones_like(scores).triu(1).bool()
-        without = [model.read_out(model.stream(windows[:, :-1], block)) for block in range(s.depth)]
-        return {
-            "flow": [*gains, ratios, np.where(normed, divisors, np.nan)],
-            "signals": signals,
-            "pushes": pushes,
-            "prediction": model.read_out(last)[-1].softmax(-1).numpy(),
-            "attention": scores.masked_fill(hidden, -torch.inf).softmax(-1).numpy(),
-            "without": [losses(logits, windows, 0)[0].item() for logits in without],
-        }
+    # The input, then each block's output.
+    units = [torch.nn.functional.normalize(x.flatten(0, 1), dim=-1) for x in streams[::2]]
+    return read | {
+        "flow": [*gains, ratios, divisors],
+        "signals": [u.var(0, correction=0).sum().sqrt().item() for u in units],
+        "pushes": [each.branch.mean((0, 1)).square().mean().sqrt().item() for each in trace],
+        "without": losses_without(model, windows, range(s.depth)),
+    }
 
 
 def muon_steps(named, gradients, settings):
@@ -109,7 +144,8 @@ def muon_steps(named, gradients, settings):
     return np.concatenate([matrix.numpy().ravel() for matrix in matrices.values()])
 
 
-def reference(plan):
+def reference(plan, equation):
+    """`equation` is the text as the case has it, untouched by the engine."""
     s, random = plan.settings, np.random.default_rng(0)
     design = s.design(ALPHABET)
     draw_weights(weights := build_model(design, 1).weights, design, s.init, s.seed)
@@ -120,7 +156,11 @@ def reference(plan):
     batches = random.integers(0, ALPHABET, (s.steps, s.batch, s.context + 1))
     # PyTorch's own block has no hook for the factor.
     rescaled = any(settings_at(plan, step).gradient_factor for step in range(s.steps))
-    model = HuggingFaceModel(s, named) if s.architecture else TorchModel(s, named, not rescaled)
+    model = (
+        HuggingFaceModel(s, named)
+        if s.architecture
+        else TorchModel(s, named, not rescaled, equation)
+    )
     mup = s.parametrization == "mup"
     optimizer = (
         make_mup_optimizer(s, model.named()) if mup else make_optimizer(s, model.parameters())
@@ -130,8 +170,9 @@ def reference(plan):
         return np.concatenate([arrays[name].ravel() for name in named])
 
     fixture = {"names": list(named), "batches": batches, "initial": weights.values, "losses": []}
-    fixture["logits"] = model.logits(torch.tensor(batches[0, :, :-1])).detach().numpy()
-    fixture |= inside(TorchModel(s, named, stock=False), torch.tensor(batches[0]))
+    # A forward pass would move the running statistics, so a copy makes this one.
+    fixture["logits"] = deepcopy(model).logits(torch.tensor(batches[0, :, :-1])).detach().numpy()
+    fixture |= inside(TorchModel(s, named, False, equation), torch.tensor(batches[0]))
     gradients = []
     for step, windows in enumerate(torch.tensor(batches)):
         now = settings_at(plan, step)
@@ -144,6 +185,8 @@ def reference(plan):
         update(optimizer, model.parameters(), now)
         if step == 0:
             fixture["after_one"] = flat(model.arrays(lambda p: p))
+    if equation and model.statistics():
+        fixture |= evaluated(model, torch.tensor(batches[0]))
     if s.optimizer == "muon":  # both sides are given the same gradients; the rest is Adam's
         fixture |= {"gradients": [*map(flat, gradients)], "muon": muon_steps(named, gradients, s)}
         with mock.patch.object(torch.Tensor, "bfloat16", torch.Tensor.clone):
@@ -154,4 +197,5 @@ def reference(plan):
 if __name__ == "__main__":
     torch.set_default_dtype(torch.float64)
     for case in sys.argv[1:] or CASES:
-        np.savez_compressed(FIXTURES / f"{case}.npz", **reference(plan_of(case)))
+        fixture = reference(plan_of(case), CASES[case].get("equation"))
+        np.savez_compressed(FIXTURES / f"{case}.npz", **fixture)

@@ -1,28 +1,28 @@
 """The same transformer in PyTorch, for the fixtures and the benchmark.
 
 It takes nothing from the engine but settings and weights by name, so it is an independent check.
-Plain pre- and post-norm blocks are `nn.TransformerEncoderLayer`; the others are written out.
+Plain pre- and post-norm blocks are `nn.TransformerEncoderLayer`; the other placements are written
+out, and an equation is evaluated as it stands.
 """
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import nn
 from torch.nn import functional
 
-
-class DynamicTanh(nn.Module):
-    def __init__(self, size, eps):
-        super().__init__()
-        self.weight, self.alpha = nn.Parameter(torch.ones(size)), nn.Parameter(torch.ones(()))
-
-    def forward(self, x):
-        return self.weight * torch.tanh(self.alpha * x)
+from tests.reference.torch_equation import Equation, make_norm
 
 
-def make_norm(settings, size):
-    kinds = {"layernorm": nn.LayerNorm, "rmsnorm": nn.RMSNorm, "dyt": DynamicTanh}
-    return kinds[settings.norm](size, eps=1e-5)
+class Traced(NamedTuple):
+    """What went through one sublayer."""
+
+    entry: torch.Tensor
+    skipped: torch.Tensor
+    branch: torch.Tensor
+    inner: torch.Tensor  # the input of its F
+    on_skip_path: list  # each norm there, with its input
 
 
 def activation(settings):
@@ -50,7 +50,6 @@ def sockets(settings, block, part="mlp"):
         "none": [],
         "mixln": ["out" if block < settings.depth // 4 else "in"],
         "keel": ["in"] if (block, part) == (0, "attn") else ["in", "out"],
-        "custom": settings.norms,
     }[settings.placement]
 
 
@@ -66,7 +65,7 @@ class StockBlock(nn.TransformerEncoderLayer):
             batch_first=True,
             norm_first=s.placement == "pre",
         )
-        self.norm1, self.norm2 = make_norm(s, s.width), make_norm(s, s.width)
+        self.norm1, self.norm2 = make_norm(s.norm, s.width), make_norm(s.norm, s.width)
 
     def forward(self, x):
         mask = nn.Transformer.generate_square_subsequent_mask(x.shape[1], dtype=x.dtype)
@@ -84,10 +83,12 @@ class StockBlock(nn.TransformerEncoderLayer):
         }
 
 
-class GeneralBlock(nn.Module):
-    def __init__(self, s, block):
+class Block(nn.Module):
+    """Attention and the MLP. A subclass wires them into sublayers."""
+
+    def __init__(self, s):
         super().__init__()
-        d, n, e = s.width, s.depth, s.width // s.heads
+        d, e = s.width, s.width // s.heads
         self.settings, self.activation = s, activation(s)
         gated = s.activation.endswith("glu")
         h = s.hidden or (8 * math.ceil(d / 3) if gated else 4 * d)
@@ -96,19 +97,10 @@ class GeneralBlock(nn.Module):
         self.maps = nn.ModuleDict(
             {name: nn.Linear(*shape, bias=s.bias) for name, shape in shapes.items()}
         )
-        names = [f"{part}_norm_{at}" for part in ("attn", "mlp") for at in sockets(s, block, part)]
-        self.norms = nn.ModuleDict({name: make_norm(s, d) for name in names})
+        self.norms = nn.ModuleDict()
         if s.qk_norm:
             size = e if s.qk_norm_over == "head" else d
-            self.norms.update({f"attn_{x}_norm": make_norm(s, size) for x in "qk"})
-        self.gate = nn.Parameter(torch.zeros(())) if s.placement == "rezero" else None
-        self.scale = (block + 1) ** -0.5 if s.placement == "lnscale" else 1
-        self.skip = {
-            "deepnorm": (2 * n) ** 0.25,
-            "admin": math.sqrt((2 * n + 1) / math.log(2 * n + 1) - 1),
-            "keel": 2 * n if block else 1,
-            "custom": s.skip,
-        }.get(s.placement, 1)
+            self.norms.update({f"attn_{x}_norm": make_norm(s.norm, size) for x in "qk"})
         frequencies = 10_000 ** (-torch.arange(0, e, 2, dtype=torch.float64) / e)
         angles = torch.outer(torch.arange(s.context), frequencies).repeat(1, 2)
         self.register_buffer("cos", angles.cos())
@@ -145,19 +137,14 @@ class GeneralBlock(nn.Module):
         )
 
     def forward(self, x, trace=None, hold_branches=False, factor=None):
-        """`trace` gets each sublayer's input, skip term, branch term and the input of its F."""
+        """`trace` gets a `Traced` for each sublayer."""
         for part, function in (("attn", self.attend), ("mlp", self.mlp)):
             entry = x
             if factor:
                 x, leave = rescaling_gradient(x, factor)
-            inner = self.normed(f"{part}_norm_in", x)
-            inner = inner if self.scale == 1 else self.scale * inner
-            h = self.normed(f"{part}_norm_branch", function(inner))
-            h = h if self.gate is None else self.gate * h
-            skipped = x if self.skip == 1 else self.skip * x
+            x, *inside = self.sublayer(x, part, function, hold_branches)
             if trace is not None:
-                trace.append((entry, skipped, h, inner))
-            x = self.normed(f"{part}_norm_out", skipped + (h.detach() if hold_branches else h))
+                trace.append(Traced(entry, *inside))
             x = leave(x) if factor else x
         return x
 
@@ -169,6 +156,65 @@ class GeneralBlock(nn.Module):
         for name, norm in self.norms.items():
             named |= norm_parameters(name.replace("_", ".", 1), norm)
         return named
+
+
+class PlacedBlock(Block):
+    def __init__(self, s, block):
+        super().__init__(s)
+        n = s.depth
+        names = [f"{part}_norm_{at}" for part in ("attn", "mlp") for at in sockets(s, block, part)]
+        self.norms.update({name: make_norm(s.norm, s.width) for name in names})
+        self.gate = nn.Parameter(torch.zeros(())) if s.placement == "rezero" else None
+        self.scale = (block + 1) ** -0.5 if s.placement == "lnscale" else 1
+        self.skip = {
+            "deepnorm": (2 * n) ** 0.25,
+            "admin": math.sqrt((2 * n + 1) / math.log(2 * n + 1) - 1),
+            "keel": 2 * n if block else 1,
+        }.get(s.placement, 1)
+
+    def sublayer(self, x, part, function, hold_branch):
+        inner = self.normed(f"{part}_norm_in", x)
+        inner = inner if self.scale == 1 else self.scale * inner
+        h = self.normed(f"{part}_norm_branch", function(inner))
+        h = h if self.gate is None else self.gate * h
+        skipped = x if self.skip == 1 else self.skip * x
+        total, out = skipped + (h.detach() if hold_branch else h), f"{part}_norm_out"
+        on_skip_path = [(self.norms[out], total)] if out in self.norms else []
+        return self.normed(out, total), skipped, h, inner, on_skip_path
+
+
+class EquationBlock(Block):
+    def __init__(self, s, block, text):
+        super().__init__(s)
+        self.equations = {part: Equation(text, s, block, part) for part in ("attn", "mlp")}
+        for part, equation in self.equations.items():
+            for socket, (kind, gain) in equation.norms.items():
+                self.norms[f"{part}_norm_{socket}"] = make_norm(kind, s.width, gain)
+        gated = any(equation.gated for equation in self.equations.values())
+        self.gate = nn.Parameter(torch.zeros(())) if gated else None
+
+    def sublayer(self, x, part, function, hold_branch):
+        equation, inputs, outputs = self.equations[part], {}, {}
+
+        def traced_function(inner):
+            inputs["F"] = inner
+            return function(inner.detach() if hold_branch else inner)
+
+        def normed(socket, x):
+            inputs[socket], outputs[socket] = x, self.normed(f"{part}_norm_{socket}", x)
+            return outputs[socket]
+
+        def skip_path_alone(socket, x):
+            return outputs[socket] if socket == "skip" else x
+
+        y = equation(x, traced_function, normed, self.gate)
+        skipped = equation(x, torch.zeros_like, skip_path_alone, self.gate)
+        on_skip_path = [
+            (self.norms[f"{part}_norm_{socket}"], inputs[socket])
+            for socket in ("skip", "out")
+            if socket in inputs and skipped.any()
+        ]
+        return y, skipped, inputs.get("out", y) - skipped, inputs["F"], on_skip_path
 
 
 def rescaling_gradient(x, factor):
@@ -194,22 +240,27 @@ def parts(name):
 
 
 class TorchModel(nn.Module):
-    def __init__(self, settings, weights, stock=True):
+    def __init__(self, settings, weights, stock=True, equation=None):
         super().__init__()
         s, alphabet = settings, len(weights["embed"])
         plain = not (s.qk_norm or s.bias or s.hidden or s.position == "rope" or s.norm == "dyt")
-        plain = plain and s.parametrization == "standard"
+        plain = plain and s.parametrization == "standard" and not equation
         stock = stock and plain and s.placement in ("pre", "post") and "glu" not in s.activation
         self.settings = s
         self.embed = nn.Embedding(alphabet, s.width)
         self.position = (
             nn.Parameter(torch.zeros(s.context, s.width)) if s.position == "learned" else None
         )
-        self.blocks = nn.ModuleList(
-            (StockBlock if stock else GeneralBlock)(s, i) for i in range(s.depth)
-        )
-        last = sockets(s, s.depth - 1)
-        self.final_norm = make_norm(s, s.width) if last and "out" not in last else nn.Identity()
+        if equation:
+            self.blocks = nn.ModuleList(EquationBlock(s, i, equation) for i in range(s.depth))
+            norms = self.blocks[-1].equations["mlp"].norms
+            last = [socket for socket, (kind, _) in norms.items() if kind != "center"]
+        else:
+            kind = StockBlock if stock else PlacedBlock
+            self.blocks = nn.ModuleList(kind(s, i) for i in range(s.depth))
+            last = sockets(s, s.depth - 1)
+        has_final_norm = last and "out" not in last
+        self.final_norm = make_norm(s.norm, s.width) if has_final_norm else nn.Identity()
         self.head = nn.Linear(s.width, alphabet, bias=False)
         if s.tie:
             self.head.weight = self.embed.weight
@@ -236,6 +287,16 @@ class TorchModel(nn.Module):
             pieces = tensor.chunk(3) if "qkv" in name else [tensor]
             arrays |= {part: piece.numpy() for part, piece in zip(parts(name), pieces, strict=True)}
         return arrays
+
+    def statistics(self):
+        """The running statistics under the engine's names."""
+        return {
+            f"blocks.{index}.{name.replace('_', '.', 1)}.{key}": buffer.numpy()
+            for index, block in enumerate(self.blocks)
+            for name, norm in block.norms.items()
+            for key, buffer in norm.named_buffers()
+            if key.startswith("running")
+        }
 
     def stream(self, tokens, without=None, **options):
         x = self.embed(tokens)

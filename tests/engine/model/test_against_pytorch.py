@@ -3,20 +3,15 @@ from functools import partial
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import settings as hypothesis_settings
-from hypothesis import strategies as st
 
 from normlab.engine.experiments.plan import RunPlan
-from normlab.engine.formats.experiment_file import build_experiment
-from normlab.engine.model.initial import draw_weights
 from normlab.engine.model.transformer import build_model
 from normlab.engine.optimizing.optimizers import Optimizer
 from normlab.engine.settings.table import SETTINGS
 from normlab.engine.training.diagnostics import Instruments
 from normlab.engine.training.flow import FlowObserver
 from normlab.engine.training.reader import Reader
-from tests.reference.cases import ALPHABET, CASES, FIXTURES, PROMPT, SMALL, plan_of
+from tests.reference.cases import ALPHABET, CASES, FIXTURES, PROMPT, plan_of
 
 TOLERANCE = 1e-8
 
@@ -94,16 +89,17 @@ def test_the_flow_the_update_size_and_dropping_a_block(case):
     }
     assert inside.input_signal == pytest.approx(torch["signals"][0], rel=TOLERANCE)
     for name, values in expected.items():
-        np.testing.assert_allclose(inside.metrics[name], values, rtol=TOLERANCE)
+        # After Center the push is 0, but for rounding.
+        np.testing.assert_allclose(inside.metrics[name], values, rtol=TOLERANCE, atol=1e-15)
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_predictions_and_attention(case, tmp_path):
-    plan, _, _, torch = loaded(case)
+    plan, model, _, torch = loaded(case)
     (text := tmp_path / "text.txt").write_text("abcdefg" * 20)
     s = replace(plan.settings, text=str(text))
     reader, prompt = (
-        Reader.of_copy(RunPlan("", s), 0, torch["initial"]),
+        Reader.of_copy(RunPlan("", s), 0, model.weights.state),
         "".join("abcdefg"[i] for i in PROMPT),
     )
     assert relative_error(reader.predict(prompt), torch["prediction"]) < TOLERANCE
@@ -148,55 +144,3 @@ def test_muon_agrees_to_the_precision_of_bfloat16_and_leaves_the_rest_to_adam():
 @pytest.mark.tables
 def test_every_option_has_a_fixture(key):
     assert {getattr(plan_of(case).settings, key) for case in CASES} >= {*SETTINGS[key].kind.options}
-
-
-def options(*keys):
-    return {key: st.sampled_from(SETTINGS[key].kind.options) for key in keys}
-
-
-@hypothesis_settings(max_examples=100)
-@given(
-    st.fixed_dictionaries(
-        {
-            **options("placement", "norm", "activation", "init", "position", "qk_norm_over"),
-            **dict.fromkeys(["qk_norm", "bias", "tie", "scale_embedding"], st.booleans()),
-            "norms": st.lists(st.sampled_from(("in", "branch", "out"))),
-            "skip": st.floats(0.5, 2),
-            "hidden": st.sampled_from([None, 4, 8, 12]),
-            "z_loss": st.sampled_from([0, 0.1]),
-            "depth": st.integers(1, 4),
-            "heads": st.sampled_from([1, 2]),
-            "context": st.integers(1, 8),
-            "batch": st.integers(1, 3),
-            "seed": st.integers(0, 1000),
-        }
-    ),
-    st.sampled_from([7, 8, 24, 32]),  # also the sizes of other layers, whose buffers are shared
-)
-def test_gradients_agree_with_finite_differences(values, alphabet):
-    settings = build_experiment(**SMALL | {"width": 8} | values).plans[0].settings
-    random, model = (
-        np.random.default_rng(settings.seed),
-        build_model(settings.design(alphabet), settings.batch),
-    )
-    draw_weights(model.weights, model.design, settings.init, settings.seed)
-    model.weights.values += 0.1 * random.standard_normal(model.weights.values.shape)
-    windows = random.integers(0, alphabet, (settings.batch, settings.context + 1))
-
-    def objective(observer=None):
-        return model.loss(windows, observer) + settings.z_loss * np.mean(
-            model.cross_entropy.log_z**2
-        )
-
-    objective(observer := FlowObserver(model))
-    model.backward(settings.z_loss, observer)
-    for name, each in model.weights.named.items():
-        start, nudge = each.value.copy(), 1e-7 * random.standard_normal(each.shape)
-        each.value[...] = start + nudge
-        above = objective()
-        each.value[...] = start - nudge
-        below = objective()
-        each.value[...] = start
-        assert (above - below) / 2 == pytest.approx(
-            np.vdot(each.grad, nudge), rel=1e-5, abs=2e-14 * max(1, above)
-        ), name

@@ -19,21 +19,22 @@ class Adds:
         return np.zeros_like(x) + self.vector
 
 
-def seen_with(placement):
+def seen_with(equation):
     """Attention adds nothing, and each of the two MLPs adds PUSH. Also gives the centred input."""
-    settings = tiny(run=[{"placement": placement}]).plans[0].settings
+    settings = tiny(equation=equation).plans[0].settings
     corpus = load_corpus(settings)
     model = build_model(settings.design(len(corpus.alphabet)), batch=4)
     x = np.random.default_rng(0).normal(size=(8, 16))
+    x -= x.mean(axis=0)
     model.embedding.forward = lambda tokens: x.astype(model.weights.values.dtype)
     for block in model.blocks:
         block.attention_sublayer.function = Adds(np.float32(0))
         block.mlp_sublayer.function = Adds(PUSH.astype(np.float32))
-    return close_up(model, corpus, corpus.validation[:16].reshape(4, 4), 0), x - x.mean(axis=0)
+    return close_up(model, corpus, corpus.validation[:16].reshape(4, 4), 0), x
 
 
 def test_post_norm_divides_each_sum_and_the_divisors_multiply():
-    seen, x = seen_with("post")
+    seen, x = seen_with("Norm(x + F(x))")
     first = x / x.std(axis=0) + PUSH
     second = first / first.std(axis=0) + PUSH
     divisors = [each.std(axis=0).mean() for each in (x, first, second)]
@@ -49,6 +50,39 @@ def test_post_norm_divides_each_sum_and_the_divisors_multiply():
 
 
 def test_pre_norm_keeps_the_differences_and_divides_once():
-    seen, x = seen_with("pre")
+    seen, x = seen_with("x + F(Norm(x))")
     assert (seen.divisor, seen.closer) == pytest.approx((1, 1), rel=1e-4)
     assert seen.stack.total_divisor == pytest.approx((x + 2 * PUSH).std(axis=0).mean(), rel=1e-3)
+
+
+def test_a_norm_on_the_skip_path_divides_before_the_push():
+    seen, x = seen_with("2*Norm(x) + F(Norm(x))")
+    first = 2 * x / x.std(axis=0) + PUSH
+    last = 2 * first / first.std(axis=0) + PUSH
+    divisors = [x.std(axis=0).mean(), 2, first.std(axis=0).mean(), 2]
+    assert seen.stack.skip_divisors == pytest.approx(divisors, rel=1e-3)
+    assert np.isnan(seen.stack.divisors).all()
+    total = np.prod(divisors) * last.std(axis=0).mean()
+    assert seen.stack.total_divisor == pytest.approx(total, rel=1e-3)
+    assert [token.skipped.size for token in seen.tokens] == pytest.approx([2] * 3, rel=1e-3)
+
+
+def test_batchnorm_divides_each_feature_and_takes_the_push_away():
+    seen, x = seen_with("BatchNorm(x + F(x)) if mlp else x + F(x)")
+    assert seen.divisor == pytest.approx(x.std(axis=1).mean(), rel=1e-3)
+    assert seen.closer == pytest.approx(np.sqrt(x.var(axis=1).mean()), rel=1e-3)
+    assert seen.rescaling is None
+
+
+def test_center_divides_nothing():
+    seen, _ = seen_with("Center(x + F(x))")
+    assert (seen.divisor, seen.stack.total_divisor) == (1, 1)
+    assert np.isnan(seen.stack.divisors).all()
+    assert seen.closer == pytest.approx(1, rel=1e-4)
+
+
+def test_with_no_skip_path_only_the_branch_arrives():
+    seen, _ = seen_with("Norm(F(x))")
+    assert not seen.stack.entering.any()
+    for token in seen.tokens:
+        assert (*token.skipped, token.summed.size) == pytest.approx((0, 0, 2))

@@ -23,9 +23,16 @@ def test_a_checkpoint_is_the_weights_and_two_moments():
     assert costs.state_bytes(Settings(model="textbook")) == 0
 
 
-@pytest.mark.parametrize("values", [{"batch": 64}, {"width": 128, "batch": 1, "depth": 3}])
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"batch": 64},
+        {"width": 128, "batch": 1, "depth": 3},
+        {"batch": 32, "equation": "BatchNorm(DyT(x) + gate*Center(F(Norm(x)/2))/2)"},
+    ],
+)
 def test_the_memory_estimate_is_near_what_a_run_and_its_reader_take(values):
-    load_corpus(settings := Settings(**values))
+    load_corpus(settings := Settings.from_values(values))
     tracemalloc.start()
     try:
         (run := TransformerRun(RunPlan("", settings))).advance()
