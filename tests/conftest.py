@@ -1,5 +1,8 @@
+import compileall
 import multiprocessing
 import os
+import tempfile
+from pathlib import Path
 
 if os.name != "nt":  # on Windows that platform has no fonts
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
@@ -11,15 +14,29 @@ from hypothesis import settings
 
 from normlab.engine.text import corpus
 from normlab.engine.training import costs
+from tests.helpers import ROOT
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
+def pytest_sessionstart():
+    """As installing does. Where Python keeps no bytecode, each new process would compile it all."""
+    if "PYTEST_XDIST_WORKER" not in os.environ:
+        for package in ("engine", "gui"):
+            compileall.compile_dir(ROOT / package, quiet=2)
+
+
+@pytest.fixture(scope="session")
+def homes(tmp_path_factory):
+    """They have a folder of their own, as each `mktemp` lists all that were made before it."""
+    return tmp_path_factory.mktemp("homes")
+
+
 @pytest.fixture(autouse=True)
-def private_home(tmp_path_factory, monkeypatch):
+def private_home(homes, monkeypatch):
     """No test touches the user's own settings or cache."""
-    home = tmp_path_factory.mktemp("home")
+    home = Path(tempfile.mkdtemp(dir=homes))
     monkeypatch.setenv("NORMLAB_HOME", str(home))
     return home
 
@@ -52,9 +69,17 @@ def hub(tmp_path_factory, monkeypatch):
 def warm_workers(monkeypatch):
     """Workers are still new processes, but forks of one that has made its imports already.
 
-    That saves half a second each. Tests without this fixture, and all on Windows, spawn them.
+    That saves half a second each. On Windows they are spawned all the same.
     """
     if "forkserver" in multiprocessing.get_all_start_methods():
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload(["normlab.engine", "tests.warm_start"])
         monkeypatch.setattr(multiprocessing, "get_context", lambda method=None: context)
+
+
+@pytest.fixture(autouse=True)
+def usual_workers(request):
+    """A fork has the environment of an earlier test, so it would not find this test's models."""
+    markers = {marker.name for marker in request.node.iter_markers()}
+    if not (markers & {"spawns", "released_models"} or "hub" in request.fixturenames):
+        request.getfixturevalue("warm_workers")

@@ -143,7 +143,7 @@ if __name__ == "__main__":
 
 
 @pytest.mark.parametrize("example", cases(each for each in EXAMPLES if each.commands))
-def test_a_shell_example_runs(example, tmp_path, monkeypatch, capsys, qapp, warm_workers):
+def test_a_shell_example_runs(example, tmp_path, monkeypatch, capsys, qapp):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "input.txt").write_text(READERS_TEXT, encoding="utf-8")
     for each in EXAMPLES:

@@ -28,6 +28,7 @@ def keeps_its_promise(pre, post):
     )
 
 
+@pytest.mark.rehearsal
 def test_one_press_shows_the_collapse_and_the_headline_tells_it():
     pre, post = trained()
     assert len(post) <= STEPS_IN_15_SECONDS

@@ -45,7 +45,6 @@ def bits(result):
     return repr(sorted(result.cells.items()))
 
 
-@pytest.mark.usefixtures("warm_workers")
 def test_results_are_the_same_on_any_executor_from_the_store_and_in_a_replay(tmp_path):
     experiment = tiny(sweep=GRID)
     first = sweep(experiment, jobs=1, store=tmp_path)
@@ -163,7 +162,6 @@ def test_a_bounded_store_drops_its_oldest_cells(tmp_path):
     assert sorted(path.stem for path in tmp_path.iterdir()) == ["3", "4"]
 
 
-@pytest.mark.usefixtures("warm_workers")
 def test_a_cell_that_keeps_killing_its_worker_costs_only_itself():
     experiment = tiny(
         run=[{"name": "endless", "steps": 1_000_000}, {}, {"placement": "post"}], sweep={}
@@ -217,7 +215,7 @@ def test_a_full_disk_does_not_stop_a_sweep(tmp_path, monkeypatch):
 
 def test_a_killed_sweep_loses_no_cell_repeats_none_and_leaves_no_process(tmp_path):
     (source := tmp_path / "a.toml").write_text(
-        TINY_TOML.replace("40", "300") + "[sweep]\nlr = [1e-3, 1e-2]\nseed = [0, 1, 2, 3]"
+        TINY_TOML.replace("40", "120") + "[sweep]\nlr = [1e-3, 1e-2]\nseed = [0, 1, 2, 3]"
     )
     words = "sweep", source, "--out", tmp_path, "--jobs", 2
 

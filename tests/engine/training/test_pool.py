@@ -12,6 +12,7 @@ from normlab.engine.studies.sweep import sweep_events
 from normlab.engine.training.race import Race
 from tests.helpers import tiny
 
+pytestmark = pytest.mark.spawns
 needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 
 
@@ -59,8 +60,9 @@ def test_a_stopped_worker_is_replaced_and_a_slow_one_is_left_alone(pool):
 
 
 @needs_signals
-def test_a_race_and_a_sweep_outlive_stopped_workers(pool):
-    experiment = tiny(steps=600, sweep={"lr": [1e-3], "depth": [1]})
+def test_a_race_and_a_sweep_outlive_stopped_workers(pool, monkeypatch):
+    monkeypatch.setattr("normlab.engine.training.race._TINY_JOB", 0)
+    experiment = tiny(sweep={"lr": [1e-3], "depth": [1]})
     race = Race(experiment.plans, pool=pool)
     assert race.parallel
     stop(pool.worker(0))

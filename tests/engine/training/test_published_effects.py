@@ -30,7 +30,6 @@ def verdicts(**values):
         ({"lr": 10, "optimizer": "sgd"}, "diverged", "diverged"),
     ],
 )
-@pytest.mark.usefixtures("warm_workers")
 def test_where_the_placements_agree(values, pre, post):
     assert verdicts(**values, sweep={"seed": SEEDS}) == {"pre": {pre}, "post": {post}}
 

@@ -29,6 +29,7 @@ def bits(records):
     return repr(list(records))
 
 
+@pytest.mark.spawns
 def test_any_number_of_processes_gives_the_same_records(monkeypatch):
     monkeypatch.setattr("normlab.engine.training.race._TINY_JOB", 0)
     runs = [

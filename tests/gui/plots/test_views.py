@@ -15,7 +15,7 @@ from normlab.engine.text.stories import write_stories
 from normlab.engine.wording.plain_numbers import brief_amount
 from normlab.gui.plots.flow_segments import group_size, segments
 from tests.gui.driver import layout_faults, point_at, words_of
-from tests.helpers import ROOT, histories, losses, tiny
+from tests.helpers import ROOT, TINY_TOML, histories, losses, tiny
 
 
 def label(app, start):
@@ -138,13 +138,14 @@ def test_zoom_pan_highlight_hide_and_reset(app):
 
 
 INK_SHARE = """
+import sys
+from pathlib import Path
 import numpy as np
 from normlab.gui.desktop.system import start_qt
 start_qt(window=False)
 from tests.gui.driver import Driver
-from tests.helpers import tiny
-app = Driver()
-app.open(tiny(placement="post"))
+app = Driver(Path(sys.argv[1]))
+app.playback.set_pace("Flat out")
 app.run()
 image = app.chart.grab().toImage()
 blue, _, red, _ = np.frombuffer(image.constBits(), np.uint8).reshape(-1, 4).mean(axis=0)
@@ -154,11 +155,12 @@ app.close()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs the offscreen platform's scaling")
-def test_curves_are_as_thick_at_200_per_cent_scaling():
+def test_curves_are_as_thick_at_200_per_cent_scaling(tmp_path):
+    (path := tmp_path / "post.toml").write_text(f'{TINY_TOML}placement = "post"')
     plain, scaled = (
         float(
             subprocess.check_output(
-                [sys.executable, "-c", INK_SHARE],
+                [sys.executable, "-c", INK_SHARE, path],
                 cwd=ROOT,
                 env=os.environ | {"QT_SCALE_FACTOR": scale},
             )

@@ -65,6 +65,7 @@ def teach(app, paths):
             app.until(lambda: not app.workspace.work.playing, 200)
 
 
+@pytest.mark.rehearsal
 def test_the_opening_lesson_says_its_sentences_and_fits(launch):
     teach(app := launch(BUILT_IN_LECTURE), lesson_paths()[:1])
     assert app.slide.script.title.startswith(f"2/{len(lesson_paths())}")
