@@ -42,6 +42,18 @@ def test_every_lesson_is_in_one_lecture_and_both_have_a_title_slide_and_a_summar
         assert (first.beats[0].cover, bool(last.beats[0].points)) == (True, True)
 
 
+@pytest.mark.tables
+def test_each_what_if_is_a_question_with_one_short_checked_slide():
+    assert sources.what_ifs() == find_lessons(["what-if"])[: len(sources.what_ifs())] != []
+    for path in sources.what_ifs():
+        experiment = load_experiment(lesson_id(path))
+        (slide,) = experiment.lesson.slides(experiment.view)
+        assert (experiment.title[:8], experiment.title[-1]) == ("What if ", "?")
+        assert (sources.is_built_in(path), bool(slide.check), slide.stop) == (True, True, None)
+        assert len(slide.says.split()) <= 14, slide.says
+        assert (experiment.steps <= 300, len(experiment.trial_plans) <= 4) == (True, True)
+
+
 def test_a_list_names_files_beside_it_and_built_in_lessons(tmp_path):
     (tmp_path / "mine.toml").touch()
     (week := tmp_path / "week.toml").write_text('Lessons = ["muon", "mine.toml", "4"]')
