@@ -12,10 +12,10 @@ from normlab.engine.settings.table import Settings
 DIVIDING_TOKENS = ("layernorm", "rmsnorm")  # the kinds that divide each token by its own size
 _EFFECTS = {
     "dyt": "squashes each number",
-    "batchnorm": "rescales each feature over the whole batch",
+    "batchnorm": "rescales each feature over the batch",
     "center": "subtracts the batch's mean token",
 }
-_MOST_FACTORS_APART = 2  # Sublayers with more sets of factors than this are drawn as one.
+_MOST_FACTORS_APART = 3  # Sublayers with more sets of factors than this are drawn as one.
 _MOST_RANGES = 3
 
 

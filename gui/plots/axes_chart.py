@@ -22,6 +22,7 @@ from normlab.gui.plots.scales import spaced_apart
 
 _PAINTED = pg.AxisItem, pg.PlotCurveItem, pg.ImageItem, pg.InfiniteLine
 _RULES_ON_TOP = 10_000
+_WIDEST_MARGIN = 0.55  # of the chart, for the labels
 _NAME_OVERHANG = 1.35  # × `label_width`; only a name wider than this is broken
 
 
@@ -85,7 +86,10 @@ class AxesChart(Chart):
         self._series_to_show.append(Series(x, y, style, antialiased, stride, averaged))
 
     def label_lines(self, text: str) -> tuple[str, ...]:
-        if text_width(self.theme, text, BOLD) <= self.label_width:
+        width = text_width(self.theme, text, BOLD)
+        if width > _WIDEST_MARGIN * self.width() > 20 * self.em:  # such as a long equation
+            return wrapped(self.theme, text, 20 * self.em, BOLD)
+        if width <= self.label_width:
             return (text,)
         name, _, number = text.rpartition(" ")
         if not number[:1].isdigit():
@@ -96,7 +100,7 @@ class AxesChart(Chart):
     def make_room_for(self, texts: Iterable[str]) -> None:
         lines = (line for text in texts for line in self.label_lines(text))
         widest = max((text_width(self.theme, line, BOLD) for line in lines), default=0)
-        self.right = min(widest + 1.1 * self.em, 0.55 * self.width())
+        self.right = min(widest + 1.1 * self.em, _WIDEST_MARGIN * self.width())
 
     def prepare(self) -> None:
         self._series_to_show = []

@@ -10,6 +10,8 @@ import numpy as np
 from PySide6.QtCore import QRectF
 
 from normlab.engine.base.values import Number
+from normlab.engine.experiments.experiment import MAX_RUNS
+from normlab.engine.experiments.plan import RunPlan
 from normlab.engine.experiments.view import View
 from normlab.engine.model.buffers import Array
 from normlab.engine.settings.table import SETTINGS
@@ -114,6 +116,14 @@ class Slices:
     def tags(self) -> list[str]:
         return tags(self.layout.named)
 
+    def rewired_plans(self) -> list[RunPlan]:
+        """If the series are one run with a few equations, give each a plan, to take a style by."""
+        varied = [self.layout.keys[place] for place in self._rest if self.layout.shape[place] > 1]
+        if varied != ["equation"] or len(self.series) > MAX_RUNS:
+            return []
+        points = (self.index(series, *[0] * len(self.shown)) for series in range(len(self.series)))
+        return [RunPlan("", self.layout.settings(self.layout.cell(point))) for point in points]
+
     def values(self, series: int) -> str:
         """Say what tells a series from the others of its run, such as "width 128"."""
         layout = self.layout
@@ -189,6 +199,8 @@ def series_styles(slices: Slices, chart: Chart, apart: bool = False) -> list[Sty
     styles, theme = chart.styles(slices.sweep.experiment), chart.theme
     if (each := len(slices.series) // len(slices.runs)) == 1:
         return [styles[run] for run in slices.runs]
+    if plans := slices.rewired_plans():
+        return theme.styles(plans)
     palest, shaded = 0.6 if apart else 0.45, []
     for run, number in product(slices.runs, range(each)):
         darkest = theme.legible(styles[run].colour) if apart else styles[run].colour

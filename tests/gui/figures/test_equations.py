@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPointF, QSize
 
+from normlab.engine import sweep
 from normlab.engine.base.pool import Pool
 from normlab.engine.experiments.plan import Ghost
 from normlab.engine.experiments.view import View
+from normlab.engine.studies.layout import LR
 from normlab.engine.training.race import finish
 from normlab.engine.wording.headline import headline
 from normlab.engine.wording.parts import parts_of
@@ -20,6 +22,7 @@ from normlab.gui.figures.slide import Slide
 from normlab.gui.look.theme import Theme
 from normlab.gui.plot_data import PlotData, SocketClick
 from normlab.gui.plots.equations import equations_of
+from normlab.gui.plots.sweep_slices import Slices, series_styles
 from tests.gui.driver import layout_faults, texts_of, words_of
 from tests.helpers import made_up_history, tiny
 
@@ -210,6 +213,19 @@ def test_a_click_does_what_its_own_diagram_offers(app):
     )
     wirings = app.workspace.experiment.plans[0].settings.wirings
     assert [wiring.sockets for wiring in wirings[:2]] == [(), ("in",)]
+
+
+def test_a_sweep_over_equations_gives_each_its_colour_and_room_for_its_name(slide):
+    equations = [PRE, POST, f"{POST} if block <= 1 else x + F(BatchNorm(x, gain=False))"]
+    data = PlotData.of(tiny(steps=2, run=[{}], sweep={"lr": [0.01, 0.1], "equation": equations}))
+    data.sweep = sweep(data.experiment, jobs=1)
+    shown = slide(data, show="sweep")
+    chart = shown.figure.charts[0]
+    colours = [style.colour for style in series_styles(Slices(data, data.sweep, (LR,)), chart)]
+    assert colours[:2] == [Theme().colour("pre"), Theme().colour("post")]
+    names = [each for each in texts_of(shown) if "Norm" in each.text]
+    assert names
+    assert all(each.box.left() > chart.frame.right() for each in names)
 
 
 def test_the_parts_follow_the_equation():
