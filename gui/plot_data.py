@@ -155,6 +155,7 @@ class PlotData:
     status: str = ""  # of the work that the view shows
     idle_hint: str = ""  # how to start that work
     revision: int = 0  # goes up with every change but new results
+    rehearsed: Experiment | None = None  # what a what-if has changed
 
     @classmethod
     def of(cls, experiment: Experiment) -> "PlotData":
@@ -239,9 +240,10 @@ class PlotData:
         return not answer.problem and answer.step != asked
 
     def has_typed_equations(self, experiment: Experiment) -> bool:
-        """Whether a run's equation is its own, or is not what it was before the last edit."""
+        """Whether a run's equation is its own, or was changed by a what-if or the last edit."""
         now = {plan.settings.equation_text for plan in experiment.plans}
-        before = {ghost.plan.settings.equation_text for ghost in self.race.earlier}
+        earlier = self.rehearsed.plans if self.rehearsed else [g.plan for g in self.race.earlier]
+        before = {plan.settings.equation_text for plan in earlier}
         return any(plan.settings.equation for plan in experiment.plans) or not before <= now
 
     def hidden(self, experiment: Experiment) -> set[int]:

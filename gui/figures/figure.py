@@ -197,7 +197,7 @@ class Figure(Painted):
         """Bring the words up to date, and give the charts the room that is left."""
         data, places, said = self.data, self.places(), (self.headline(), self.note())
         view = replace(data.view, cursor=None, step=None, steps=())
-        described = self.source(), view, places, self.size(), data.sweep, data.race.earlier
+        described = self.source(), view, places, self.size(), data.sweep, self.shows_equations()
         if (described, said) == (self._described, self._said):
             return
         self.setAccessibleDescription(" ".join(said).strip())

@@ -105,7 +105,7 @@ class SublayerDiagram:
         kinds = kinds or "attention or MLP"
         fits = text_width(theme, f"{name}: {kinds}") + 0.3 * canvas.em < box.width()
         canvas.write(f"{name}: {kinds}" if fits else name, *box.center().toTuple(), (0.5, 0.5))
-        if plain and not fits and self._box.bottom() - box.bottom() > 1.2 * canvas.em:
+        if plain and not fits and self._box.bottom() - box.bottom() > 0.85 * canvas.em:
             canvas.place(kinds, [(box.center().x(), box.bottom() + 2, (0.5, 0))])
 
     def _paint_socket(self, socket: str) -> QRectF:

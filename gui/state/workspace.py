@@ -149,6 +149,7 @@ class Workspace(QObject):
         data.sweep = None if before_results else self.sweep.result
         idle = not (self.work.playing or self.presenting or playback.problem)
         data.idle_hint = _IDLE_HINTS.get(data.view.work, "Press Space to start") if idle else ""
+        data.rehearsed = self.what_if.rehearsed.experiment if self.what_if else None
         data.revision += 1
         playback.ask(question_of(data.view))
         self.downloads.follow_runs(self._releases)

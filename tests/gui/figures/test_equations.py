@@ -23,6 +23,7 @@ from normlab.gui.look.theme import Theme
 from normlab.gui.plot_data import PlotData, SocketClick
 from normlab.gui.plots.equations import equations_of
 from normlab.gui.plots.sweep_slices import Slices, series_styles
+from normlab.gui.state.edits import with_equation
 from tests.gui.driver import layout_faults, texts_of, words_of
 from tests.helpers import made_up_history, tiny
 
@@ -150,6 +151,17 @@ def test_placements_show_their_equations_only_once_one_was_changed(slide):
     assert "←" not in words_of(slide(data))
     data.race = replace(data.race, earlier=(Ghost(tiny(placement="post").plans[0], 0, 4),))
     assert "x ← x + Norm(F(Norm(x)))" in words_of(slide(data))
+
+
+def test_a_what_if_that_types_a_placements_equation_shows_it_before_any_training(app):
+    app.open(tiny(lesson={"question": "Why?"}, view={"show": "depth"}))
+    app.workspace.presenting = True
+    app.workspace.edit(lambda each: with_equation(each, 1, "x + Norm(F(x))"), "Typing")
+    app.window.refresh()
+    assert "x ← x + Norm(F(x))" in words_of(app.slide)
+    app.workspace.drop_what_if()
+    app.window.refresh()
+    assert "←" not in words_of(app.slide)
 
 
 def test_the_labs_loss_fills_its_plot_on_a_narrow_projector(slide):
