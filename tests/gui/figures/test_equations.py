@@ -165,7 +165,7 @@ def test_a_what_if_that_types_a_placements_equation_shows_it_before_any_training
 
 
 def test_the_labs_loss_fills_its_plot_on_a_narrow_projector(slide):
-    data = PlotData.of(tiny())
+    data = PlotData.of(tiny(lesson={"question": "Why?"}))
     baseline = data.race.corpora[0].baseline
     falling = made_up_history([4.5, 4, 3.5, *np.linspace(baseline, 1, 37)])
     data.race.histories = [falling, falling]
