@@ -252,6 +252,7 @@ def test_a_large_run_answers_for_any_step_from_its_one_model(monkeypatch):
     losses = [record.loss for record in train(experiment)]
     expected = {step: [p.probability for p in predict(experiment, "th", step)] for step in (2, 4)}
     monkeypatch.setattr(costs, "LARGE_BYTES", 0)
+    monkeypatch.setattr(model_cache, "_cached", {})  # Other tests leave races open.
     with Race(experiment.trial_plans) as race:
         seen = [record.loss for _, record in race.by_trial(until=4)]
         tracemalloc.start()
