@@ -29,7 +29,8 @@ def _planned(plan: RunPlan, start: int, stop: int) -> tuple[Array, Array]:
     corners = [plan.settings.warmup, *(change.step for change in plan.changes)]
     early = np.geomspace(1, max(last, 1), 20)
     wanted = np.concatenate([np.linspace(start, last, 60), corners, np.subtract(corners, 1), early])
-    steps = np.unique(np.clip(wanted.astype(int), min(start, last), last))
+    within = np.clip(wanted.astype(int), min(start, last), last)
+    steps = np.array(sorted(set(within.tolist())))  # `np.unique` would import numpy.ma at launch.
     rates = [plan.rate_at(step) for step in steps.tolist()]
     return steps, np.maximum(rates, 1e-308)  # 0 has no logarithm
 

@@ -206,6 +206,7 @@ class SweepStudy(Study[SweepResult]):
     def _work(self, experiment: Experiment, again: bool) -> Generator[Any, None, None]:
         result = SweepResult(experiment.pinned())
         result.layout.check()
+        _ = result.layout.points  # Made here, they do not hold up the first frame.
         self._began = time.monotonic()
         yield result
         try:
