@@ -143,4 +143,5 @@ def test_muon_agrees_to_the_precision_of_bfloat16_and_leaves_the_rest_to_adam():
 )
 @pytest.mark.tables
 def test_every_option_has_a_fixture(key):
-    assert {getattr(plan_of(case).settings, key) for case in CASES} >= {*SETTINGS[key].kind.options}
+    covered = {getattr(plan_of(case).settings, key) for case in CASES}
+    assert {*SETTINGS[key].kind.options} - covered == set(), "add it to tests/reference/cases.py"
