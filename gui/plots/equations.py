@@ -28,9 +28,9 @@ class RunEquation(NamedTuple):
     pieces: tuple[Piece, ...]
     note: str
 
-    def headed(self, number: str) -> "RunEquation":
-        """Put first the number that stands for the run at its curve."""
-        return self._replace(pieces=(Piece(f"{number}  "), *self.pieces))
+    def headed(self, tag: str) -> "RunEquation":
+        """Put first the name or number that stands for the run at its curve."""
+        return self._replace(pieces=(Piece(f"{tag}  "), *self.pieces))
 
     def set_in(self, theme: Theme, width: float, scale: float = 1) -> Formula:
         return typeset(self.pieces, self.note, theme.px(scale), width)

@@ -87,8 +87,9 @@ class SignalRowsChart(Chart):
         """Set each run's equation, by the run's number."""
         runs = self.data.runs()
         equations = equations_of([run.history.plan.settings for run in runs])
+        alike = len(runs) > 1 and len(set(equations)) == 1  # Only their names tell them apart.
         equations = [
-            equation.headed(run.tag) if run.tag == f"#{run.number + 1}" else equation
+            equation.headed(run.tag) if alike or run.tag == f"#{run.number + 1}" else equation
             for run, equation in zip(runs, equations, strict=True)
         ]
         largest = 1.25 if len(runs) <= FEW_RUNS else 1
