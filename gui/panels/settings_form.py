@@ -153,6 +153,8 @@ class SettingsForm(QWidget):
                 widgets[-1].setAccessibleName("Choose a text file")
             for widget in widgets:
                 widget.setMinimumWidth(24)
+            if key == "lr":  # Its slider must not cut off the exponent.
+                widgets[0].setMinimumWidth(self.fontMetrics().horizontalAdvance("  8.88e-8  "))
             form.addRow(label, row_of(*widgets, stretch=stretch))
             if key == "pretrained":
                 form.addRow(self.fixed_note)

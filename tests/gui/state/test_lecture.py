@@ -98,7 +98,7 @@ def test_the_lectures_open_on_the_title_slide_and_space_leads_to_a_race(launch):
 def test_a_built_in_lesson_opens_in_its_own_lecture(launch):
     app = launch(resolve_source("one-kick"))
     assert (app.slide.script.title, app.up_next.slide().script.page.text) == (
-        "1/3 · One kick",
+        "14/16 · One kick",
         app.document.experiment.lesson.question,
     )
 
