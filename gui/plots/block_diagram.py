@@ -81,7 +81,7 @@ class BlockDiagrams(RunPanels):
         if not self._with_equations:
             return name.bottom()
         left = name.right() + (0.8 * em if tag else 0)
-        for size in (scale, 1, 0.9):
+        for size in (scale, 1):
             formula = equation.set_in(theme, math.inf, size)
             if left + formula.width <= box.right():
                 top = max(box.top(), name.center().y() - formula.height / 2)

@@ -92,8 +92,12 @@ class SignalRowsChart(Chart):
             equation.headed(run.tag) if alike or run.tag == f"#{run.number + 1}" else equation
             for run, equation in zip(runs, equations, strict=True)
         ]
+        width = self.width()
+        crowded = sum(equation.set_in(self.theme, width).height for equation in equations) > height
+        if crowded and not self.data.has_typed_equations(self.data.race.experiment):
+            return {}  # Published blocks are known by their names, and the fans come first.
         largest = 1.25 if len(runs) <= FEW_RUNS else 1
-        formulas = fitted_column(equations, self.theme, self.width(), height, largest)
+        formulas = fitted_column(equations, self.theme, width, height, largest)
         return {run.number: formula for run, formula in zip(runs, formulas, strict=True)}
 
     def _rank(self, run: ShownRun) -> tuple[int, float, int]:

@@ -2,7 +2,8 @@ import pytest
 
 from normlab.engine import build_experiment
 from normlab.engine.experiments.plan import Change, Ghost
-from normlab.engine.wording import comparisons, labels
+from normlab.engine.wording import labels
+from normlab.engine.wording.differences import differences
 from normlab.engine.wording.remarks import remarks
 
 KICK = [{"step": 5, "lr": 0.5}]
@@ -127,12 +128,12 @@ def test_a_ghost_is_labelled_by_how_it_differs_from_the_run_of_its_name():
             lambda old: old.with_changes([(Change(5, "lr", 0.5),), ()]),
             "learning rate 0.5 from step 5 (pre-norm)",
         ),
-        (lambda old: old.with_run(0, name="a"), "the name a (a)"),
+        (lambda old: old.with_run(0, name="a"), "pre-norm is called a"),
     ],
 )
 def test_edits_are_named(edit, words):
     old = build_experiment()
-    assert comparisons.differences(old, edit(old)) == words
+    assert differences(old, edit(old)) == words
 
 
 @pytest.mark.parametrize(
