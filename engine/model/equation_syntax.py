@@ -156,7 +156,10 @@ def _tests_in_call(
         return
     if not (isinstance(function, ast.Name) and function.id in FUNCTIONS):
         if isinstance(function, ast.Name) and function.id in ("attention", "mlp"):
-            raise fault(typed, function, "is a test. Write F(x), which stands for both.")
+            reason = (
+                "is no function. Write F once: it is attention, then the MLP, never both at once."
+            )
+            raise fault(typed, function, reason)
         raise fault(typed, function, "is no function. Write * to multiply, or Norm for a norm.")
     name = function.id
     if len(call.args) != 1:

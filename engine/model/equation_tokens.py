@@ -24,6 +24,8 @@ _INSTEAD = {
     "N, the number of blocks": "depth layers blocks",
     "a number, or gate for a learned one": "a b c alpha beta lambda α β λ skip scale",
     "x, the stream": "h y z",
+    "x, with no subscript": "xl xi xt xn",
+    "A if TEST else B": "for when where otherwise",
 }
 _SIGNS = {
     **dict.fromkeys("·×⋅∙•∗", "*"),
@@ -39,7 +41,7 @@ _SIGNS = {
     "}": ")",
 }
 _SUPERSCRIPTS = "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"
-_LEFT_SIDE = re.compile(r"\s*[xy]['′]?\s*(←|⟵|<-+|:=|=(?!=))", re.IGNORECASE)
+_LEFT_SIDE = re.compile(r"\s*[xy](['′]|_\([^()]*\)|_\w+)?\s*(←|⟵|<-+|:=|=(?!=))", re.IGNORECASE)
 _TOKEN = re.compile(
     r"(?P<number>(?:\d+(?:_\d+)*(?:,\d+|\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)"
     r"|(?P<word>[^\W\d]\w*)"

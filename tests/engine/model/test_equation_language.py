@@ -148,6 +148,9 @@ def test_equations_as_people_type_them(typed, meant):
     ("typed", "part", "advice"),
     [
         ("x ← x + F(Nrom(x))", "Nrom", "Did you mean Norm"),
+        ("x_{l+1} = x_l + F(x_l)", "x_l", "no subscript"),
+        ("LN(x + F(x)) for attention", "for", "A if TEST else B"),
+        ("x + Attn(x) + MLP(x)", "Attn", "never both at once"),
         ("x + F(x) if mlp or N else Nope(x)", "Nope", "not known"),
         ("x + α·F(x)", "α", "a number, or gate"),
         ("x ← 2·x + Norm(2·F(x))", "Norm(2·F(x))", "Put it outside"),
