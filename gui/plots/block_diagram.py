@@ -91,6 +91,9 @@ class BlockDiagrams(RunPanels):
         if tag and not tag.startswith("#"):  # Only a number leaves room on its own line.
             left, top = box.left(), name.bottom()
         room = box.bottom() - top - _LOWEST * em
+        too_tall = equation.set_in(theme, box.right() - left).height > room
+        if too_tall and not self.data.has_typed_equations(experiment):
+            return name.bottom()  # A published block is known by its name and its diagram.
         (formula,) = fitted_column([equation], theme, box.right() - left, room)
         formula.paint(canvas, left, top, colour)
         return top + formula.height
