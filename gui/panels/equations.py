@@ -24,7 +24,8 @@ _FIXED_TIP = "A pretrained model's weights fix its block."
 class RunEquation(QWidget):
     """One run's name, its equation, and what is wrong with what was typed."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, grows_up: bool = False) -> None:
+        """At the foot of a window it `grows_up`, so that a mistake does not move the field."""
         super().__init__()
         self._workspace = workspace
         self._run_id: int | None = None
@@ -38,11 +39,11 @@ class RunEquation(QWidget):
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setVerticalSpacing(2)
-        layout.addWidget(self.name, 0, 0, 1, 2)
-        layout.addWidget(self._arrow, 1, 0)
-        layout.addWidget(self.field, 1, 1)
-        layout.addWidget(self.mistake, 2, 0, 1, 2)
-        layout.setRowStretch(3, 1)
+        layout.addWidget(self.name, 2, 0, 1, 2)
+        layout.addWidget(self._arrow, 3, 0)
+        layout.addWidget(self.field, 3, 1)
+        layout.addWidget(self.mistake, 1 if grows_up else 4, 0, 1, 2)
+        layout.setRowStretch(0 if grows_up else 5, 1)
         self.mistake.hide()
 
     def _take(self, typed: str, entered: bool) -> bool:
@@ -96,9 +97,10 @@ def _colour(label: QWidget, colour: QColor) -> None:
 class Equations(QWidget):
     """Every run's equation, in as few rows as `most_columns` allows."""
 
-    def __init__(self, workspace: Workspace, most_columns: int = 1) -> None:
+    def __init__(self, workspace: Workspace, most_columns: int = 1, grows_up: bool = False) -> None:
         super().__init__()
         self._workspace, self._most_columns = workspace, most_columns
+        self._grows_up = grows_up
         self.rows: list[RunEquation] = []
         self._count = 0  # of the runs that are laid out
         self._layout = QGridLayout(self)
@@ -110,11 +112,12 @@ class Equations(QWidget):
     def _arrange(self, count: int) -> None:
         self._count = count
         while len(self.rows) < count:
-            self.rows.append(RunEquation(self._workspace))
+            self.rows.append(RunEquation(self._workspace, self._grows_up))
+        edge = Qt.AlignmentFlag.AlignBottom if self._grows_up else Qt.AlignmentFlag.AlignTop
         columns = math.ceil(count / math.ceil(count / self._most_columns))
         for index, row in enumerate(self.rows):
             self._layout.removeWidget(row)
-            self._layout.addWidget(row, *divmod(index, columns), Qt.AlignmentFlag.AlignTop)
+            self._layout.addWidget(row, *divmod(index, columns), edge)
         for column in range(self._most_columns):
             self._layout.setColumnStretch(column, int(column < columns))
 

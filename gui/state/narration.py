@@ -1,9 +1,13 @@
 """What is said of the beat on show: on the slide, under it, and in the lecturer's notes."""
 
+from dataclasses import replace
+
 from normlab.engine.claims.beat_checks import all_hold
+from normlab.engine.wording.differences import differences
 from normlab.engine.wording.script import Page, Script, as_plain_prose, asking
 from normlab.gui.state.lecture import Lecture
 from normlab.gui.state.what_if import what_if_script
+from normlab.gui.state.workspace import Workspace
 
 
 def _title(lecture: Lecture) -> str:
@@ -14,9 +18,22 @@ def _title(lecture: Lecture) -> str:
     return f"{title} (edited)" if lecture.edited else title
 
 
+def _changed_in_lab(workspace: Workspace) -> str:
+    """The class cannot see the sliders or the form, so it is told what they have changed."""
+    if not (workspace.presenting and (saved := workspace.document.saved)):
+        return ""
+    # The picture shows the rate and the length of the runs.
+    drawn = ("lr", "lr_end", "schedule", "steps", "schedule_steps")
+    shared = {key: value for key, value in workspace.experiment.shared.items() if key not in drawn}
+    shared |= {key: value for key, value in saved.shared.items() if key in drawn}
+    if shared == saved.shared:
+        return ""
+    return as_plain_prose(f"What if: {differences(saved, replace(saved, shared=shared))}")
+
+
 def script(lecture: Lecture) -> Script:
     if lecture.workspace.in_lab and not lecture.start:
-        return Script()  # Its figure has a headline of its own.
+        return Script(overline=_changed_in_lab(lecture.workspace))  # Its figure has the headline.
     workspace, place, title = lecture.workspace, lecture.place, _title(lecture)
     evidence = bool(place and place.beat.evidence and lecture.on_script)
     if workspace.what_if:

@@ -164,6 +164,10 @@ def set_equation(workspace: Workspace, run_id: int | None, typed: str, train: bo
     if (run := workspace.experiment.index_of(run_id)) is None:
         return False
     edited = edits.with_equation(workspace.experiment, run, typed)
+    document = workspace.document
+    is_built_in = document.path and not document.own_file
+    if edited != workspace.experiment and (workspace.presenting or is_built_in):
+        edited = edited.with_run(run, name="")  # A name such as "post-norm" would now mislead.
     if not workspace.edit(lambda _: edited, "Change of an Equation"):
         return False
     playback = workspace.playback

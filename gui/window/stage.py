@@ -79,7 +79,7 @@ class Stage(Guarded, QWidget):
             self.sliders, self.what_if, self.all_settings, stretch={self.sliders: 1}
         )
         self._console_row.hide()
-        self.equations = Equations(workspace, most_columns=4)
+        self.equations = Equations(workspace, most_columns=4, grows_up=True)
         self.equations.hide()
         self.notes: ConsoleNotes | None = None
         self.timeline = Timeline(workspace, actions)

@@ -177,3 +177,21 @@ def test_the_class_is_told_whose_rate_sgd_has(app):
     assert app.slide.script.overline.endswith("SGD, not Adam, at a rate that suits it")
     app.click(row.rate_offer.button)
     assert app.slide.script.overline.endswith("SGD, not Adam, at Adam’s learning rate")
+
+
+def test_a_mistake_on_the_console_does_not_move_the_field(app):
+    row = console(app, tiny()).rows[1]
+    spin(20)
+    before = row.field.mapTo(app.window, QPoint())
+    write(app, row, "x + G(x)", "Return")
+    spin(20)
+    assert row.mistake.isVisible() and row.field.mapTo(app.window, QPoint()) == before
+
+
+def test_the_class_never_sees_an_edited_block_under_its_old_name(app):
+    runs = [{"placement": "pre"}, {"name": "post-norm, high", "placement": "post"}]
+    write(app, console(app, tiny(run=runs)).rows[1], "x + 0.5*F(Norm(x))", "Return")
+    app.finish()
+    assert [run.tag for run in app.data.runs()] == ["pre-norm", "x + 0.5·F(Norm(x))"]
+    app.press("Backspace")
+    assert app.workspace.experiment.plans[1].name == "post-norm, high"

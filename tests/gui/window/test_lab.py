@@ -192,4 +192,12 @@ def test_presenting_shows_the_lab_to_the_class_and_its_sliders_to_the_lecturer(l
     lab.click(sliders.rows["depth"].slider)
     lab.rest()
     assert lab.workspace.experiment.plans[0].settings.depth == 2
-    assert "What if" not in words_of(lab.slide) and "tokens apart" in words_of(lab.slide)
+    assert lab.workspace.what_if is None and "tokens apart" in words_of(lab.slide)
+
+
+def test_the_class_is_told_what_the_form_has_changed_in_the_lab(launch):
+    app = launch()
+    app.menu("Lecture", "Present in a Window")
+    assert "What if" not in words_of(app.slide)
+    app.choose("optimizer", "SGD")
+    assert "SGD" in words_of(app.slide) and not layout_faults(app.slide)
