@@ -1,6 +1,9 @@
+import pytest
+
 from tests.gui.monkey import Monkey
 
 
+@pytest.mark.rehearsal
 def test_a_short_monkey_run(launch, tmp_path):
     monkey = Monkey(launch, tmp_path, seed=0)
     for _ in range(250):

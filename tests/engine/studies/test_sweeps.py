@@ -213,6 +213,7 @@ def test_a_full_disk_does_not_stop_a_sweep(tmp_path, monkeypatch):
         assert on_a_thread(tiny(steps=2), store=tmp_path).complete
 
 
+@pytest.mark.rehearsal
 def test_a_killed_sweep_loses_no_cell_repeats_none_and_leaves_no_process(tmp_path):
     (source := tmp_path / "a.toml").write_text(
         TINY_TOML.replace("40", "120") + "[sweep]\nlr = [1e-3, 1e-2]\nseed = [0, 1, 2, 3]"

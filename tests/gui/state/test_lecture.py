@@ -226,6 +226,7 @@ def test_long_text_goes_on_to_the_next_press_and_is_never_cut(app):
     assert " ".join(page.text for page in seen).endswith(text)
 
 
+@pytest.mark.rehearsal
 @pytest.mark.parametrize("names", ["", "a very long name for a run, number {}"])
 def test_eight_deep_runs_fit_every_view(app, names):
     runs = [{"placement": p, "name": names.format(i)} for i, p in enumerate(list(PLACEMENTS)[:8])]
