@@ -107,7 +107,11 @@ class Sidebar(QScrollArea):
             self.setStyleSheet(style_sheet(theme))
 
     def refresh(self) -> None:
-        unfolded = self._open[self._in_lesson]
+        # On a single screen, this panel stands in for the console.
+        stands_in = self._workspace.presenting and not isinstance(self.window(), QMainWindow)
+        on_console = self._workspace.presenting and not stands_in
+        unfolded = on_console or self._open[self._in_lesson]  # There, All settings has opened it.
+        self.all_settings.setVisible(not on_console)
         listed = unfolded or not self._workspace.in_lab  # The lab names its runs at their curves.
         if not listed:
             self.runs.run_id = None
@@ -119,9 +123,6 @@ class Sidebar(QScrollArea):
         self.sliders.refresh(self.runs.run_id)
         for part in (self._try_it, self.sliders):
             part.setVisible(self._in_lesson and bool(self.sliders.keys))
-        # On a single screen, this panel stands in for the console.
-        stands_in = self._workspace.presenting and not isinstance(self.window(), QMainWindow)
-        on_console = self._workspace.presenting and not stands_in
         self.equations.refresh(theme, stands_in or (self._workspace.in_lab and not on_console))
         self.what_if.setVisible(self._workspace.in_lab or self._workspace.presenting)
         self.reset.setVisible(self._actions["reset"].isEnabled())

@@ -87,3 +87,4 @@ def test_all_settings_comes_out_from_behind_the_editor(lecturer):
         spin(20)
         dock = lecturer.window.dock  # Qt moves a dock that is behind a tab out of the window.
         assert dock.isVisible() and dock.x() >= 0
+        assert lecturer.form.isVisible()
