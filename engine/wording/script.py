@@ -34,6 +34,7 @@ class Script(NamedTuple):
     cover: bool = False
     asking: bool = False  # whether the class is choosing now
     paragraph: str = ""  # what a handout prints under the slide
+    number: int = 0  # its place in the whole lecture, from 1; 0 outside a lecture
 
     @property
     def pictured(self) -> bool:

@@ -11,24 +11,27 @@ from normlab.gui.look.prose import Prose
 from normlab.gui.look.theme import WARNING_COLOUR, Style, Theme
 
 SLIDE_MARGIN = 0.8  # in ems
+_TOP_MARGIN = 0.35  # in ems
 _PICTURE_TOP = 8.6  # in ems. It is kept, so that the picture stays put when a sentence arrives.
 _ANSWER_COLOUR = "#17633A"
 
 
 class _Sizes(NamedTuple):
     headline: Type
-    rest: float  # the scale of the detail, the badge and the choices
+    detail: float
+    plates: float  # the scale of the badge and the choices
 
 
 # The first that fits is used.
 _SIZES = [
-    _Sizes(Type(1.8, True), 1.15),
-    _Sizes(Type(1.8, True), 1),
-    _Sizes(Type(1.6, True), 1),
-    _Sizes(Type(1.45, True), 1),
-    _Sizes(Type(1.3, True), 1),
-    _Sizes(Type(1.25), 1),
-    _Sizes(Type(1.1), 1),
+    _Sizes(Type(1.8, True), 1.3, 1.15),
+    _Sizes(Type(1.7, True), 1.25, 1.1),
+    _Sizes(Type(1.6, True), 1.2, 1),
+    _Sizes(Type(1.55, True), 1.15, 1),
+    _Sizes(Type(1.45, True), 1.1, 1),
+    _Sizes(Type(1.3, True), 1, 1),
+    _Sizes(Type(1.25), 1, 1),
+    _Sizes(Type(1.1), 1, 1),
 ]
 _POINT_SCALES = (1.5, 1.35, 1.2, 1.1, 1)
 _COVER_SCALES = (3, 2.6, 2.2, 1.8, 1.3)
@@ -45,6 +48,7 @@ class SlideWords:
         self._plates: list[tuple[QRectF, QColor, Style | None]] = []
         self.pills: dict[str, QRectF] = {}  # by letter
         kept = _PICTURE_TOP * self._em if script.teaching else 0
+        self._number = Prose(str(script.number or ""), theme, self._width, PLAIN_TYPE, plain=True)
         if script.cover:
             self.bottom = self._place_cover()
             return
@@ -56,11 +60,9 @@ class SlideWords:
         if script.points:
             self._place_points(bottom + 0.5 * self._em)
 
-    def _add(
-        self, text: str, indent: float, y: float, kind: Type, colour: QColor, plain: bool = False
-    ) -> float:
+    def _add(self, text: str, indent: float, y: float, kind: Type, colour: QColor) -> float:
         """Add a paragraph, and return its bottom."""
-        prose = Prose(text, self._theme, self._width - indent, kind, plain)
+        prose = Prose(text, self._theme, self._width - indent, kind)
         self._prose.append((prose, self._left + indent, y, colour))
         return y + prose.height
 
@@ -71,18 +73,25 @@ class SlideWords:
         self._prose.append((prose, box.left() + 0.6 * em, y + 0.2 * em, ink))
         return box
 
+    def _place_title(self) -> float:
+        """It shares its line with the slide's number. Return the bottom of both."""
+        theme, script, y = self._theme, self._script, _TOP_MARGIN * self._em
+        kind, colour = PLAIN_TYPE, theme.faded(theme.ink, 0.6)
+        if script.teaching and not (script.page.text or script.detail or script.overline):
+            kind, colour = Type(1.3, True), theme.muted
+        width = self._width - (self._number.width + self._em if script.number else 0)
+        title = Prose(script.title, theme, width, kind, plain=True)
+        self._prose.append((title, self._left, y, colour))
+        return y + max(title.height, self._number.height)
+
     def _place_top(self, sizes: _Sizes, pills: bool) -> float:
         theme, script, em = self._theme, self._script, self._em
         self._prose, self._plates, self.pills = [], [], {}
-        strong, inner = Type(sizes.rest, True), self._width - 1.2 * em
-        if script.teaching and not (script.page.text or script.detail or script.overline):
-            y = self._add(script.title, 0, 0.35 * em, Type(1.3, True), theme.muted, plain=True)
-        else:
-            y = self._add(script.title, 0, 0.35 * em, PLAIN_TYPE, theme.faded(theme.ink, 0.6), True)
-        y += 0.15 * em
+        strong, inner = Type(sizes.plates, True), self._width - 1.2 * em
+        y = self._place_title() + 0.15 * em
         answered = script.overline.startswith(ANSWER)
         if script.overline and not answered:
-            warning = Prose(script.overline, theme, inner, Type(sizes.rest + 0.15, True))
+            warning = Prose(script.overline, theme, inner, Type(sizes.plates + 0.15, True))
             y = self._plate(warning, 0, y, QColor(WARNING_COLOUR), QColor("black")).bottom()
             y += 0.2 * em
         y = self._add(script.page.text, 0, y, sizes.headline, theme.ink) + 0.25 * em
@@ -95,9 +104,9 @@ class SlideWords:
                 indent, y = badge.width() + 0.7 * em, y + 0.2 * em
             else:
                 y = bottom + 0.1 * em
-        y = max(bottom, self._add(script.detail, indent, y, Type(sizes.rest), theme.muted))
+        y = max(bottom, self._add(script.detail, indent, y, Type(sizes.detail), theme.ink))
         if pills and script.page.choices:
-            y = self._place_pills(y + 0.15 * em, sizes.rest)
+            y = self._place_pills(y + 0.15 * em, sizes.plates)
         return y + 0.2 * em
 
     def _place_pills(self, y: float, scale: float) -> float:
@@ -142,7 +151,7 @@ class SlideWords:
         self._plates.append((rule, theme.muted, None))
         self._prose += [
             (title, x, y, theme.ink),
-            (detail, x, y + title.height + 2 * em, theme.muted),
+            (detail, x, y + title.height + 2 * em, theme.ink),
         ]
         return _PICTURE_TOP * em
 
@@ -151,3 +160,5 @@ class SlideWords:
             canvas.rounded(box, fill, outline)
         for prose, x, y, colour in self._prose:
             prose.paint(canvas, x, y, colour)
+        x = self._left + self._width - self._number.width
+        self._number.paint(canvas, x, _TOP_MARGIN * self._em, self._theme.muted)
