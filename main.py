@@ -169,7 +169,7 @@ def lessons(args: argparse.Namespace, overrides: dict[str, object]) -> int:
     from normlab.engine.base.errors import InputError
     from normlab.engine.base.pool import parse_jobs
     from normlab.engine.base.values import Several
-    from normlab.engine.formats.sources import find_lessons
+    from normlab.engine.formats.lectures import find_lessons
     from normlab.engine.settings.table import SETTINGS
     from normlab.gui.terminal.download import lessons_with_models
     from normlab.gui.terminal.lessons import check_lessons, export_lessons, list_lessons

@@ -1,26 +1,22 @@
-"""Finding lessons and lectures by their paths and ids.
-
-A lecture is a folder of lessons, taught in the order of their names, or a file that lists lessons.
-"""
+"""Finding lessons and lectures by their paths and ids."""
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from normlab.engine.base.errors import InputError, located, unknown
+from normlab.engine.base.errors import InputError, unknown
 from normlab.engine.base.files import RESOURCES, decode, read_bytes
-from normlab.engine.base.values import Several, Text
 from normlab.engine.experiments.experiment import Experiment
+from normlab.engine.formats.decks import is_deck
 from normlab.engine.formats.experiment_file import read_experiment
 from normlab.engine.formats.limits import MAX_EXPERIMENT_BYTES
 from normlab.engine.formats.migrations import IDS_BY_NUMBER
-from normlab.engine.formats.schema import TITLE, check_format
+from normlab.engine.formats.schema import TITLE
 from normlab.engine.formats.syntax import decode_toml, parse_toml
-from normlab.engine.settings.spelling import match_keys
 
 _LESSONS, _LECTURES = RESOURCES / "lessons", RESOURCES / "lectures"
 _WHAT_IFS = RESOURCES / "what-ifs"
@@ -28,11 +24,9 @@ BUILT_IN_LECTURE = _LECTURES / "1-post-to-pre-norm.toml"
 HOMEWORK = RESOURCES / "homework"  # a lecture of its own, with one file for each exercise
 LAB = "lab"  # the source that the Lab opens
 LAB_FILE = RESOURCES / f"{LAB}.toml"
-_LISTED = Several(Text(4096), at_least_one=True, keeps_repeats=True)
-MAX_LESSONS = 500
 
 
-def _toml_files(folder: Path) -> list[Path]:
+def toml_files(folder: Path) -> list[Path]:
     def natural(path: Path) -> list[str | int]:  # 2 comes before 10
         parts = re.split(r"(\d+)", path.stem.casefold())
         return [int(part) if index % 2 else part for index, part in enumerate(parts)]
@@ -47,22 +41,22 @@ def _toml_files(folder: Path) -> list[Path]:
 @cache
 def what_ifs() -> list[Path]:
     """The lessons that each answer one question from the floor, which is their title."""
-    return _toml_files(_WHAT_IFS)
+    return toml_files(_WHAT_IFS)
 
 
 @cache
 def built_in_lessons() -> list[Path]:
-    return [*_toml_files(_LESSONS), *what_ifs()]
+    return [*toml_files(_LESSONS), *what_ifs()]
 
 
 def built_in_lectures() -> list[Path]:
     """Those that are taught, which the homework is not."""
-    return _toml_files(_LECTURES)
+    return toml_files(_LECTURES)
 
 
 @cache
 def exercises() -> list[Path]:
-    return _toml_files(HOMEWORK)
+    return toml_files(HOMEWORK)
 
 
 def lectures_on_offer() -> list[Path]:
@@ -86,7 +80,7 @@ def built_in_by_id() -> dict[str, Path]:
     return {lesson_id(path): path for path in (*built_in_lessons(), *exercises(), LAB_FILE)}
 
 
-def _table_in(path: Path) -> dict[str, Any]:
+def table_in(path: Path) -> dict[str, Any]:
     data = read_bytes(path, MAX_EXPERIMENT_BYTES)
     decoded = (
         decode(data, path.name, "utf-8") if is_built_in(path) else decode_toml(data, path.name)
@@ -95,62 +89,20 @@ def _table_in(path: Path) -> dict[str, Any]:
 
 
 def is_lecture(path: Path) -> bool:
-    if path.is_dir():
+    if path.is_dir() or is_deck(path):
         return True
     if path.suffix.lower() == ".toml" and path.parent not in (_LESSONS, _WHAT_IFS):
         with suppress(InputError):  # reading it as an experiment will say what is wrong
-            return any(key.casefold() == "lessons" for key in _table_in(path))
+            return any(key.casefold() == "lessons" for key in table_in(path))
     return False
-
-
-def _list_in(lecture: Path) -> dict[str, Any]:
-    with located(lecture.name):
-        check_format(table := _table_in(lecture))
-        return match_keys(table, ("format", "title", "lessons"))
-
-
-def lecture_title(lecture: Path) -> str:
-    if lecture == HOMEWORK:
-        return "Homework"
-    return (
-        lecture.name
-        if lecture.is_dir()
-        else TITLE.parse("title", _list_in(lecture).get("title", lecture.stem))
-    )
 
 
 def lesson_title(lesson: Path) -> str:
     """One that has no title, or cannot be read, goes by its file's name."""
     with suppress(InputError):
-        if title := TITLE.parse("title", _table_in(lesson).get("title", "")):
+        if title := TITLE.parse("title", table_in(lesson).get("title", "")):
             return str(title)
     return lesson_id(lesson).replace("-", " ")
-
-
-def lesson_paths(lecture: Path = BUILT_IN_LECTURE) -> list[Path]:
-    """A listed lesson is a file beside the list, or else a built-in one."""
-    if lecture.is_dir() or not lecture.exists():
-        if paths := [path for path in _toml_files(lecture) if not is_lecture(path)]:
-            return paths
-        raise InputError(f"{lecture} holds no lessons (.toml files)")
-    listed, paths = _list_in(lecture).get("lessons", []), []
-    with located(lecture.name):
-        if len(names := _LISTED.parse("lessons", listed)) > MAX_LESSONS:
-            raise InputError(f"a lecture lists at most {MAX_LESSONS} lessons, not {len(names):,}")
-        for name in names:
-            current = IDS_BY_NUMBER.get(name.casefold(), name)
-            beside = Path(os.path.abspath(lecture.parent / name.replace("\\", "/")))
-            if not (
-                path := beside if beside.is_file() else built_in_by_id().get(current.casefold())
-            ):
-                raise unknown("file or lesson", name, built_in_by_id())
-            paths.append(path)
-    return paths
-
-
-def lessons_as_taught() -> list[Path]:
-    """Every built-in lesson, in the order of the lectures."""
-    return [path for lecture in built_in_lectures() for path in lesson_paths(lecture)]
 
 
 def resolve_source(source: str | os.PathLike[str]) -> Path:
@@ -171,12 +123,6 @@ def resolve_source(source: str | os.PathLike[str]) -> Path:
     raise unknown("file or lesson", name, [*built_in_by_id(), *lectures])
 
 
-def find_lessons(sources: Sequence[str]) -> list[Path]:
-    """The lessons that these files, ids and lectures stand for; with none, the built-in ones."""
-    paths = [resolve_source(source) for source in sources] or built_in_lectures()
-    return [each for path in paths for each in (lesson_paths(path) if is_lecture(path) else [path])]
-
-
 def load_experiment(
     source: str | os.PathLike[str], *, overrides: Mapping[str, object] | None = None
 ) -> Experiment:
@@ -184,6 +130,11 @@ def load_experiment(
 
     `overrides` are settings for every run, and win over the file.
     """
-    if (path := resolve_source(source)).is_file() and is_lecture(path):
+    if is_deck(path := resolve_source(source)):
+        raise InputError(
+            f"{path.name} is a PDF, which holds no experiment. To show its pages, open it in the "
+            "window. Of NormLab's own figures, only a PNG holds its experiment"
+        )
+    if path.is_file() and is_lecture(path):
         raise InputError(f"{os.fspath(source)} is a lecture; name one of its lessons")
     return read_experiment(path).overridden(overrides or {})

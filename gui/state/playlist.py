@@ -4,12 +4,8 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from normlab.engine.formats.sources import (
-    BUILT_IN_LECTURE,
-    is_built_in,
-    lectures_on_offer,
-    lesson_paths,
-)
+from normlab.engine.formats.lectures import lesson_paths
+from normlab.engine.formats.sources import BUILT_IN_LECTURE, is_built_in, lectures_on_offer
 from normlab.gui.state.downloads import FOR_LECTURE, releases_of_lesson
 from normlab.gui.state.workspace import Workspace
 

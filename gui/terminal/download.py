@@ -7,12 +7,8 @@ from pathlib import Path
 
 from normlab.engine.base.errors import InputError, unknown
 from normlab.engine.base.files import MEGABYTE
-from normlab.engine.formats.sources import (
-    find_lessons,
-    lesson_id,
-    load_experiment,
-    resolve_source,
-)
+from normlab.engine.formats.lectures import find_lessons
+from normlab.engine.formats.sources import lesson_id, load_experiment, resolve_source
 from normlab.engine.pretrained.config import ModelSource
 from normlab.engine.pretrained.download import bytes_to_fetch, download, files_to_fetch, megabytes
 from normlab.engine.pretrained.releases import RELEASES, cache_root, labels, model_folder

@@ -14,7 +14,8 @@ from normlab.engine.base.errors import InputError
 from normlab.engine.base.files import make_folder, unused_path, write_atomically
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.formats import outputs
-from normlab.engine.formats.sources import lesson_id, lessons_as_taught
+from normlab.engine.formats.lectures import lessons_as_taught
+from normlab.engine.formats.sources import lesson_id
 from normlab.engine.formats.sweep_results import write_sweep
 from normlab.engine.pretrained.releases import labels
 from normlab.gui.desktop.log import describe

@@ -11,13 +11,8 @@ from typing import NamedTuple
 from PySide6.QtWidgets import QMainWindow
 
 from normlab.engine.experiments.view import VIEWS
-from normlab.engine.formats.sources import (
-    lecture_title,
-    lectures_on_offer,
-    lesson_id,
-    lesson_title,
-    what_ifs,
-)
+from normlab.engine.formats.lectures import lecture_title
+from normlab.engine.formats.sources import lectures_on_offer, lesson_id, lesson_title, what_ifs
 from normlab.engine.pretrained.releases import RELEASES, labels
 from normlab.gui.help.manual import CONTENTS, GLOSSARY
 from normlab.gui.help.reader import show_help

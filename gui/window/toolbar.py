@@ -8,7 +8,8 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QProgressBar, QSizePolicy, QToolBar
 
 from normlab.engine.experiments.view import Work
-from normlab.engine.formats.sources import lecture_title, lectures_on_offer, lesson_id, lesson_title
+from normlab.engine.formats.lectures import lecture_title
+from normlab.engine.formats.sources import lectures_on_offer, lesson_id, lesson_title
 from normlab.gui.look.controls import style_sheet
 from normlab.gui.look.theme import Theme
 from normlab.gui.panels.widgets import (

@@ -20,7 +20,8 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog
 
 from normlab.engine.formats.experiment_file import parse_experiment
-from normlab.engine.formats.sources import lesson_paths, load_experiment
+from normlab.engine.formats.lectures import lesson_paths
+from normlab.engine.formats.sources import load_experiment
 from normlab.engine.training.race import Race
 from normlab.gui.desktop.folders import config_folder
 from normlab.gui.desktop.memory import manage_memory

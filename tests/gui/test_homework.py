@@ -1,6 +1,8 @@
 import pytest
 
-from normlab.engine.formats import sources
+from normlab.engine.formats.lectures import (
+    find_lessons,
+)
 from normlab.engine.formats.sources import exercises, lesson_id, load_experiment, resolve_source
 from normlab.gui.state.drafts import path_to_store, stored_path
 from tests.helpers import ROOT
@@ -18,8 +20,8 @@ def test_an_exercise_opens_by_name_says_what_to_hand_in_and_has_an_answer(path):
 
 
 def test_the_homework_is_found_by_name_but_is_not_among_the_taught_lessons():
-    assert sources.find_lessons(["homework"]) == exercises()
-    assert not set(exercises()) & set(sources.find_lessons([]))
+    assert find_lessons(["homework"]) == exercises()
+    assert not set(exercises()) & set(find_lessons([]))
 
 
 def test_the_menu_opens_the_homework_and_an_exercise_opens_within_it(launch):

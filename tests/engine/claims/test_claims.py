@@ -12,12 +12,8 @@ from normlab.engine.claims.rerun import check_lesson
 from normlab.engine.experiments.lesson import Claim
 from normlab.engine.experiments.view import METRICS
 from normlab.engine.formats.experiment_file import build_experiment
-from normlab.engine.formats.sources import (
-    built_in_lessons,
-    lesson_id,
-    lesson_paths,
-    load_experiment,
-)
+from normlab.engine.formats.lectures import lesson_paths
+from normlab.engine.formats.sources import built_in_lessons, lesson_id, load_experiment
 from normlab.engine.training.history import History
 from normlab.engine.wording.remarks import remarks
 from normlab.engine.wording.script import pages

@@ -2,14 +2,14 @@ import pytest
 
 from normlab.engine.base.errors import InputError
 from normlab.engine.formats import sources
-from normlab.engine.formats.migrations import IDS_BY_NUMBER
-from normlab.engine.formats.sources import (
+from normlab.engine.formats.lectures import (
     find_lessons,
-    lesson_id,
+    lecture_title,
     lesson_paths,
-    load_experiment,
-    resolve_source,
+    lessons_as_taught,
 )
+from normlab.engine.formats.migrations import IDS_BY_NUMBER
+from normlab.engine.formats.sources import lesson_id, load_experiment, resolve_source
 
 RELEASED = """breaking-point ten-times one-kick inside depth warm-up keeping-post-norm
 pre-norm-breaks sensitivity stability-map gpt1-to-gemma3 llama-apart muon no-norm cost-of-pre-norm
@@ -36,7 +36,7 @@ def test_a_built_in_lecture_opens_by_its_id():
 
 @pytest.mark.tables
 def test_every_lesson_is_in_one_lecture_and_both_have_a_title_slide_and_a_summary():
-    assert sorted(sources.lessons_as_taught()) == sorted(sources.built_in_lessons())
+    assert sorted(lessons_as_taught()) == sorted(sources.built_in_lessons())
     for lecture in sources.built_in_lectures()[:2]:
         first, *_, last = (load_experiment(path).lesson for path in lesson_paths(lecture))
         assert (first.beats[0].cover, bool(last.beats[0].points)) == (True, True)
@@ -58,7 +58,7 @@ def test_a_list_names_files_beside_it_and_built_in_lessons(tmp_path):
     (tmp_path / "mine.toml").touch()
     (week := tmp_path / "week.toml").write_text('Lessons = ["muon", "mine.toml", "4"]')
     assert ids(find_lessons([str(week)])) == ["muon", "mine", "inside"]
-    assert (ids(lesson_paths(tmp_path)), sources.lecture_title(week)) == (["mine"], "week")
+    assert (ids(lesson_paths(tmp_path)), lecture_title(week)) == (["mine"], "week")
     with pytest.raises(InputError, match="is a lecture"):
         load_experiment(week)
 

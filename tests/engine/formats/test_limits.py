@@ -5,8 +5,9 @@ from PIL import Image, PngImagePlugin
 
 from normlab.engine import InputError, load_experiment, save_experiment
 from normlab.engine.formats.experiment_file import parse_experiment
+from normlab.engine.formats.lectures import lesson_paths
 from normlab.engine.formats.png_text import read_recipe
-from normlab.engine.formats.sources import lesson_id, lesson_paths
+from normlab.engine.formats.sources import lesson_id
 from normlab.engine.formats.sweep_results import read_sweep
 
 TOO_MUCH = {

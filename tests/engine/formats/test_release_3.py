@@ -8,7 +8,8 @@ from safetensors import safe_open
 from normlab import engine
 from normlab.engine.experiments.lesson import Beat
 from normlab.engine.experiments.view import VIEWS, View
-from normlab.engine.formats.sources import lecture_title, lesson_id, lesson_paths
+from normlab.engine.formats.lectures import lecture_title, lesson_paths
+from normlab.engine.formats.sources import lesson_id
 from normlab.engine.formats.sweep_results import read_sweep
 from tests.helpers import FIXTURES, read_csv
 

@@ -7,7 +7,8 @@ import pytest
 from PySide6.QtWidgets import QApplication, QLineEdit
 
 from normlab.engine.formats.experiment_file import parse_experiment
-from normlab.engine.formats.sources import lesson_paths, load_experiment
+from normlab.engine.formats.lectures import lesson_paths
+from normlab.engine.formats.sources import load_experiment
 from normlab.engine.studies.probe import probe
 from normlab.gui.desktop.folders import config_folder
 from normlab.gui.state import steering

@@ -7,11 +7,11 @@ from PySide6.QtTest import QTest
 
 from normlab.engine.experiments.lesson import Beat
 from normlab.engine.experiments.view import VIEWS, View, Work
+from normlab.engine.formats.lectures import lesson_paths
 from normlab.engine.formats.sources import (
     BUILT_IN_LECTURE,
     built_in_lectures,
     lesson_id,
-    lesson_paths,
     load_experiment,
     resolve_source,
 )
