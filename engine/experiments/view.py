@@ -61,7 +61,7 @@ METRICS = {
         "Gradient norm", "Look for early blocks fading out: with no gradient they cannot learn."
     ),
     "residual_rms": Metric(
-        "Residual size", "Look for growth with depth: a large stream drowns what a block adds."
+        "Residual length", "Look for growth with depth: a long stream drowns what a block adds."
     ),
     "similarity": Metric(
         "Token similarity",
@@ -93,25 +93,31 @@ METRICS = {
     ),
     "push": Metric(
         "Shared push",
-        "What a branch adds to every token alike. A normed token has size 1.",
+        "What a branch adds to every token alike. A normed token has length 1.",
     ),
+}
+CURVES = {  # what can be drawn against the step
+    **METRICS,
+    "update_size": METRICS["update_size"]._replace(label="How far a weight moves, in rates"),
+    "move": Metric("How far a weight moves", "In one step: the update size times the rate."),
 }
 PROBED = {  # the depth view's measurements
     "last_grad": "Last gradient",
-    "residual_rms": "Residual size",
+    "residual_rms": "Residual length",
     "logit_change": "Logit change",
     "similarity": "Token similarity",
 }
 PROBED_HELP = {
-    "last_grad": "The size of the gradient on the last block's last matrix.",
-    "residual_rms": "How large a token's vector is after the last block.",
+    "last_grad": "The length of the gradient on the last block's last matrix.",
+    "residual_rms": "How long a token's vector is after the last block.",
     "logit_change": "How far one update moves the model's output.",
     "similarity": "How alike the tokens are after the last block; 1 is all the same.",
 }
 MEASURED_VIEWS = ("lab", "signal", "sublayer", "inside", "flow")  # They draw diagnostics.
 FORMATS = ("png", "pdf", "svg", "gif")  # of an exported figure
 PANELS = ("next", "attention", "writing", "text")  # of the Tokens view
-PIECES = ("tokens", "length", "push", "all", "stack")  # of the close-up
+# Of the close-up, but for "arrows", which is the Signal view's.
+PIECES = ("tokens", "length", "push", "all", "stack", "moves", "arrows")
 
 
 @dataclass(frozen=True)
@@ -140,8 +146,10 @@ class View:
     head: int = 1
     plain: bool = False  # only the numbers that a headline needs
     parts: bool = False  # Blocks: a table of the runs' parts in place of their diagrams
-    piece: str = "all"  # Up close: how much of the picture has been built
+    piece: str = "all"  # Up close and Signal: how much of the picture has been built
     second_prompt: str = ""  # Tokens: its predictions stand beside the first prompt's
+    curves: tuple[str, ...] = ()  # Inside: these against the step, in place of the profile
+    formula: str = ""  # a line of mathematics above the picture, in a lesson's markup
 
     @property
     def work(self) -> Work:

@@ -9,7 +9,7 @@ from normlab.engine.base.errors import InputError, located, shown
 from normlab.engine.base.values import Choice, Kind, Number, Several, Span, Switch, Text, squeeze
 from normlab.engine.experiments.experiment import MAX_GHOSTS, MAX_RUNS, REPEATS
 from normlab.engine.experiments.grid import AXES, FIXABLE
-from normlab.engine.experiments.view import METRICS, PANELS, PIECES, PROBED, VIEWS
+from normlab.engine.experiments.view import CURVES, METRICS, PANELS, PIECES, PROBED, VIEWS
 from normlab.engine.settings.spelling import match_keys
 from normlab.engine.settings.stops import SLIDER_KEYS
 from normlab.engine.settings.table import LIVE_KEYS, MAX_STEPS, SETTINGS, check_one_wiring
@@ -39,6 +39,13 @@ class _OneOrAxis:
 
     def describe(self) -> str:
         return self.axis.describe()
+
+
+class _Curves(Several):
+    def parse(self, key: str, raw: object) -> Any:
+        if len(names := super().parse(key, raw)) > 2:
+            raise InputError(f"{key} takes one or two measurements, not {len(names)}")
+        return names
 
 
 GRID: dict[str, Kind] = {
@@ -73,6 +80,8 @@ VIEW: dict[str, Kind] = {
     "parts": Switch(),
     "piece": Choice(PIECES),
     "second_prompt": Text(1000, exact=True),
+    "curves": _Curves(Choice(tuple(CURVES))),
+    "formula": Text(200),
 }
 LESSON: dict[str, Kind] = {
     "question": Text(1000, one_line=False),

@@ -29,7 +29,7 @@ def norm_name(spec: NormSpec, settings: Settings) -> str:
 
 
 def effect(kind: str) -> str:
-    return _EFFECTS.get(kind, "rescales each token to size 1")
+    return _EFFECTS.get(kind, "rescales each token to length 1")
 
 
 def stream_norms(wiring: Wiring) -> list[NormSpec]:

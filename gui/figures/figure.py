@@ -19,6 +19,7 @@ from normlab.engine.wording.equations import LATER_TOKENS
 from normlab.engine.wording.names import plain_block, plain_name
 from normlab.gui.figures.equation_key import EquationKey, KeyedRun
 from normlab.gui.look.canvas import LINE, PLAIN_TYPE, Canvas, Painted, Type, text_width, wrapped
+from normlab.gui.look.mathematics import FormulaLine, formula_line
 from normlab.gui.look.theme import Medium, Style, Theme, ink_on
 from normlab.gui.plot_data import PlotData, is_its_equation, tags
 from normlab.gui.plots.chart import Chart
@@ -88,6 +89,7 @@ class Figure(Painted):
         self._room = QRectF()  # for the charts
         self._words: list[tuple[Entry, float, float, Type]] = []
         self._key: EquationKey | None = None
+        self._formula: tuple[FormulaLine, QRectF] | None = None  # with the panel behind it
 
     def places(self) -> list[ChartPlace]:
         raise NotImplementedError
@@ -226,6 +228,7 @@ class Figure(Painted):
         if headline:
             fitting = (kind for kind in _HEADLINES if text_width(theme, headline, kind) < width)
             y = max(add(headline, y, next(fitting, _HEADLINES[-1])), y + _HEADLINE_EMS * em)
+        y = self._place_formula(QRectF(margin, y, width, 0))
         key_room = QRectF(margin, y, width, _KEY_SHARE * self.height())
         self._key = EquationKey(self.keyed_runs(), theme, key_room)
         x, y = 0.0, self._key.bottom
@@ -245,6 +248,17 @@ class Figure(Painted):
         if caption:
             bottom -= 0.3 * em
         return QRectF(margin, y + 0.2 * em, width, max(1, bottom - y - 0.2 * em))
+
+    def _place_formula(self, room: QRectF) -> float:
+        """Centre the view's formula at the top of `room`, and return where the rest begins."""
+        em, self._formula = self.theme.font_px, None
+        if not self.data.view.formula:
+            return room.top()
+        line = formula_line(self.data.view.formula, self.theme, room.width() - 1.6 * em)
+        panel = QRectF(0, room.top() + 0.1 * em, line.width + 1.6 * em, line.height + 0.6 * em)
+        panel.moveLeft(room.center().x() - panel.width() / 2)
+        self._formula = line, panel
+        return panel.bottom() + 0.2 * em
 
     def _place_charts(self, places: list[ChartPlace], room: QRectF) -> None:
         for chart, _ in places:
@@ -276,6 +290,10 @@ class Figure(Painted):
 
     def paint(self, canvas: Canvas) -> None:
         em, theme = canvas.em, self.theme
+        if self._formula:
+            line, panel = self._formula
+            canvas.rounded(panel, theme.panel)
+            line.paint(canvas, panel.left() + 0.8 * em, panel.top() + 0.25 * em, theme.ink)
         if self._key:
             self._key.paint(canvas)
         for entry, x, y, kind in self._words:

@@ -18,6 +18,7 @@ from normlab.gui.plots.flow import FlowChart
 from normlab.gui.plots.heat_map import HeatMapChart
 from normlab.gui.plots.likeliest import LikeliestChart
 from normlab.gui.plots.loss import LossChart, LossStrip
+from normlab.gui.plots.metric_curves import CurveChart, SecondCurveChart
 from normlab.gui.plots.profile import ProfileChart
 from normlab.gui.plots.rate import RateChart, rate_varies
 from normlab.gui.plots.tokens import (
@@ -155,11 +156,13 @@ class InsideFigure(RaceFigure):
     overlaid = True
 
     def places(self) -> list[ChartPlace]:
-        return (
-            [ChartPlace(HeatMapChart)]
-            if self.data.view.over_time
-            else [ChartPlace(ProfileChart), *self.loss_strip()]
-        )
+        view = self.data.view
+        self.columns = 1 if view.over_time else len(view.curves) or 1
+        if view.over_time:
+            return [ChartPlace(HeatMapChart)]
+        if view.curves:
+            return [ChartPlace(CurveChart), ChartPlace(SecondCurveChart)][: self.columns]
+        return [ChartPlace(ProfileChart), *self.loss_strip()]
 
     def note(self) -> str:
         """Name the runs in which there is nothing to measure."""
@@ -172,7 +175,7 @@ class InsideFigure(RaceFigure):
         )
 
     def hint(self) -> str:
-        if not self.data.step:  # A class may be voting.
+        if not self.data.step or self.data.view.curves:  # A class may be voting.
             return ""
         return METRICS[self.data.view.metric].hint
 

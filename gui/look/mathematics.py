@@ -10,11 +10,13 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QFont, QFontMetricsF
 
 from normlab.engine.wording.equations import Piece
-from normlab.gui.look.canvas import Canvas, Written
-from normlab.gui.look.theme import WARNING_COLOUR, font_of
+from normlab.gui.look.canvas import Canvas, Type, Written
+from normlab.gui.look.prose import Prose
+from normlab.gui.look.theme import WARNING_COLOUR, Theme, font_of
 
 _TOKEN = re.compile(r"[A-Za-z]+|[\d.]+(?:e[-−+]?\d+)?|.")
 _VARIABLES = ("x", "F", "N")
+_LONE_VARIABLE = re.compile(rf"(?<![^\W\d]|#)[{''.join(_VARIABLES)}](?![^\W\d])")  # not in &#x27;
 _CLAUSE_STARTS = ("if", "in", "otherwise")
 # These are in ems of the equation's own type.
 _LINE, _INDENT = 1.3, 1.0
@@ -172,3 +174,19 @@ def typeset(pieces: tuple[Piece, ...], note: str, pixels: int, width: float) -> 
     lines = [line for line in map(_trimmed, lines) if line]
     widest = max((length(row, line) for row, line in enumerate(lines)), default=0)
     return Formula(tuple(map(_joined, lines)), pixels, widest)
+
+
+class FormulaLine(Prose):
+    """A view's `formula`: a lesson's markup, with the equations' variables in italics."""
+
+    def html_of(self, text: str) -> str:
+        return _LONE_VARIABLE.sub(r"<i>\g<0></i>", super().html_of(text))
+
+
+def formula_line(text: str, theme: Theme, width: float) -> FormulaLine:
+    """Set it in the largest type that keeps it on one line. In the smallest it may wrap."""
+    for scale in (1.4, 1.25, 1.1, 1):
+        line = FormulaLine(text, theme, width, Type(scale))
+        if line.height < 2 * theme.px(scale):
+            break
+    return line

@@ -29,11 +29,14 @@ class Prose:
         self._document.setDefaultFont(theme.font(*kind))
         self._document.setDocumentMargin(0)
         self._document.setDefaultStyleSheet(_STYLE)
-        self._document.setHtml(f"<span>{html.escape(text) if plain else prose_html(text)}</span>")
+        self._document.setHtml(f"<span>{html.escape(text) if plain else self.html_of(text)}</span>")
         self._space_lines(_LINE * self._pixels)
         self._document.setTextWidth(width)
         self.width = self._document.idealWidth()
         self.height = self._document.size().height() if text else 0.0
+
+    def html_of(self, text: str) -> str:
+        return prose_html(text)
 
     def _space_lines(self, pixels: float) -> None:
         spacing = QTextBlockFormat()

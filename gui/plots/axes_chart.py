@@ -40,6 +40,7 @@ class AxesChart(Chart):
     """Subclasses fill `plot`: they set `x_axis`, `y_axis` and `right`, and call `curve`."""
 
     clips_to_view = False  # pyqtgraph can, if every curve runs from left to right
+    headroom = 0.6  # ems above the plot
     label_width = math.inf  # A wider label has its number on a line of its own.
 
     def __init__(self, data: PlotData, theme: Theme, parent: QWidget) -> None:
@@ -127,8 +128,8 @@ class AxesChart(Chart):
     def _lay_out(self) -> None:
         em, x = self.em, self.x_axis
         ticks_height = 0 if x.ticks == [] else 1.0
-        title_height = LINE if x.title else 0
-        above, below = round(0.6 * em), round(em * (0.6 + ticks_height + title_height))
+        title_height = LINE if x.label else 0
+        above, below = round(self.headroom * em), round(em * (0.6 + ticks_height + title_height))
         height = max(1, self.height() - below - above)
         self.left_axis.show_axis(self.y_axis, height)
         left = round(self.left_margin())
@@ -220,13 +221,11 @@ class AxesChart(Chart):
         left, bottom = frame.left(), frame.bottom()
         self.add_tooltip(QRectF(0, frame.top(), left - 1, frame.height()), self.y_axis.words)
         self.add_tooltip(QRectF(left, bottom + 1, frame.width(), 3 * em), self.x_axis.words)
-        if title := self.y_axis.title:
-            name = title.split(",")[0].split(" (")[0]
-            for text in (title, name, name.split()[-1]):
-                if text_width(self.theme, text) <= canvas.height:
-                    canvas.write_upwards(text, frame.center().y())
-                    break
-        canvas.write(self.x_axis.title, frame.center().x(), canvas.height, (0.5, 1))
+        for text in self.y_axis.shorter_labels():
+            if text_width(self.theme, text) <= canvas.height:
+                canvas.write_upwards(text, frame.center().y())
+                break
+        canvas.write(self.x_axis.label, frame.center().x(), canvas.height, (0.5, 1))
         self.bottom_axis.write_labels(canvas)
         self.left_axis.write_labels(canvas)
         self.annotate(canvas)

@@ -12,7 +12,7 @@ from normlab.gui.plots.flow_segments import Segment
 def ribbon_words(segment: Segment) -> list[str]:
     if math.isnan(segment.stream):
         return ["No gradient has been measured here."]
-    lines = [f"The gradient arrives here at ×{amount(segment.stream)} of its size at the output."]
+    lines = [f"The gradient arrives here at ×{amount(segment.stream)} of its length at the output."]
     if not segment.has_skip_path:
         return [*lines, "There is no skip path, so all of it has passed through a branch."]
     lines.append(f"The skip paths alone carry ×{amount(segment.skip_gain)}.")

@@ -17,7 +17,7 @@ _MEANINGS = {
     "Where the norm stands": "A norm after the sum stands on the skip path.",
     "Skip path": "The weight on what goes past the branch.",
     "Branch": "The factors on the branch's input and on its result.",
-    "Kind of norm": "How the numbers are brought to a standard size.",
+    "Kind of norm": "How the numbers are brought to a standard length.",
     "Positions": "How the model is told the order of the tokens.",
     "MLP": "The nonlinear function in each block's second branch.",
     "QK-norm": "Whether attention's queries and keys have norms of their own.",

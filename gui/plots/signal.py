@@ -247,7 +247,7 @@ class SignalChart(Chart):
             canvas.place(text, [(fan.x, y, (0.5, 0))])
 
     def _paint_push(self, canvas: Canvas, track: FanTrack) -> None:
-        """All the runs' arrows have one scale, on which a normed token has size 1."""
+        """All the runs' arrows have one scale, on which a normed token has length 1."""
         if track.push is None or not math.isfinite(track.push):
             return
         em, y = self.em, track.floor - track.radius / 2
@@ -259,7 +259,10 @@ class SignalChart(Chart):
         kind = Type(1.3, True) if self._numbered else BOLD
         canvas.place(amount(track.push), [(end + 0.4 * em, y, (0, 0.5))], None, kind)
         box = QRectF(self._push_left, y - em, self._push_width, 2 * em)
-        lines = [f"{track.run.tag}, shared push {amount(track.push)}", "A normed token has size 1."]
+        lines = [
+            f"{track.run.tag}, shared push {amount(track.push)}",
+            "A normed token has length 1.",
+        ]
         self.add_tooltip(box, lines)
 
     def _paint_margins(self, canvas: Canvas) -> None:

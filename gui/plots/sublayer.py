@@ -19,7 +19,7 @@ from normlab.gui.plots.signal_shapes import paint_arrow, paint_chip, tip
 from normlab.gui.plots.sublayer_rows import CloseUpRows
 
 _SIDES = (-1, 1, -1)  # to which the wide, the typical and the narrow token lean
-_HEADINGS = {  # of the kinds that do not divide each token by its size
+_HEADINGS = {  # of the kinds that do not divide each token by its length
     "dyt": "DyT squashes each number",
     "batchnorm": "BatchNorm rescales features",
     "center": "Center subtracts the mean",
@@ -31,7 +31,7 @@ class Panel(NamedTuple):
 
     box: QRectF
     base: Point  # where its arrows start
-    unit: float  # the pixels of size 1
+    unit: float  # the pixels of length 1
 
     def end(self, arrow: Arrow, side: int) -> Point:
         return tip(self.base, self.unit * arrow.size, side * arrow.angle)
@@ -83,7 +83,7 @@ class SublayerChart(CloseUpRows):
             self._paint_rescaling(canvas, summed, leaving, run, seen)
         elif piece != "tokens":
             self._paint_push(canvas, summed, run, seen, wiring)
-        if piece != "all":
+        if piece in ("tokens", "length", "push"):
             return
         self._paint_tokens(canvas, leaving, run, seen, [token.leaving for token in seen.tokens])
         if not (norm := wiring.norm_at("out")):
@@ -158,14 +158,14 @@ class SublayerChart(CloseUpRows):
             self._name_token(canvas, panel, run, token.symbol, arrow, side)
         if self.roomy and panel.box.left() == 0:
             place = panel.base[0] + panel.unit + 0.3 * self.em, panel.base[1], (0, 1)
-            canvas.place("size 1", [place], self.theme.muted)
+            canvas.place("length 1", [place], self.theme.muted)
 
     def _name_token(
         self, canvas: Canvas, panel: Panel, run: ShownRun, symbol: str, arrow: Arrow, side: int
     ) -> None:
         em, name, (x, y) = self.em, f"“{symbol_name(symbol)}”", panel.end(arrow, side)
         angle = f"{math.degrees(arrow.angle):.2g}° from the shared direction"
-        lines = [f"{run.tag}: the token {name}, size {amount(arrow.size)}", angle]
+        lines = [f"{run.tag}: the token {name}, length {amount(arrow.size)}", angle]
         self.add_tooltip(around(x, y, em), lines)
         if self.roomy:
             x, y = tip((x, y), 1.0 * em, side * arrow.angle)
@@ -215,9 +215,11 @@ class SublayerChart(CloseUpRows):
         squashes = kinds[:1] == ["dyt"]
         size = amount(change.before.size)
         self._paint_division(canvas, after, "squash" if squashes else f"÷ {size}")
-        result = f"size {amount(change.after.size)}" if squashes else "size 1, the same direction"
+        result = (
+            f"length {amount(change.after.size)}" if squashes else "length 1, the same direction"
+        )
         for panel, arrow, numbers, heading in (
-            (before, change.before, change.numbers_before, f"into the norm: size {size}"),
+            (before, change.before, change.numbers_before, f"into the norm: length {size}"),
             (after, change.after, change.numbers_after, result),
         ):
             self._paint_circle(canvas, panel)

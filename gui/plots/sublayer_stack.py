@@ -1,4 +1,4 @@
-"""A token's size along each stack: every push adds to it, and every norm divides it."""
+"""A token's length along each stack: every push adds to it, and every norm divides it."""
 
 import math
 from collections.abc import Sequence
@@ -102,7 +102,7 @@ class StackChart(CloseUpRows):
             canvas.place(words, [(box.left(), box.center().y(), (0, 0.5))])
             return
         canvas.place(words, [(box.center().x(), box.bottom(), (0.5, 1))], None, BOLD)
-        plot = box.adjusted(3.4 * em, 0.2 * em, 0, -3.1 * em)
+        plot = box.adjusted(4.6 * em, 0.2 * em, 0, -3.1 * em)
         self._paint_sizes(canvas, plot, run, stack)
         self._paint_divisors(canvas, plot, stack)
 
@@ -132,7 +132,7 @@ class StackChart(CloseUpRows):
             paint_arrow(canvas, (x, height(before)), (x, height(after)), push)
             lines = [
                 f"{run.tag}, {sublayer_name(index)}",
-                f"A token has size {amount(before)}, and {amount(after)} after the push.",
+                f"A token has length {amount(before)}, and {amount(after)} after the push.",
             ]
             if final:
                 lines = [f"{run.tag}, the final norm"]
@@ -144,7 +144,7 @@ class StackChart(CloseUpRows):
             self.add_tooltip(QRectF(left, plot.top(), pitch, plot.height() + 2 * em), lines)
         line = Style(theme.faded(theme.ink, 0.5), (2, 2), 0.4)
         canvas.line(line, (plot.left(), height(1)), (plot.right(), height(1)))
-        canvas.place("size 1", [(plot.left() - 0.4 * em, height(1), (1, 0.5))], theme.muted)
+        canvas.place("length 1", [(plot.left() - 0.4 * em, height(1), (1, 0.5))], theme.muted)
         canvas.place(amount(top), [(plot.left() - 0.4 * em, plot.top(), (1, 0))], theme.muted)
 
     def _paint_divisors(self, canvas: Canvas, plot: QRectF, stack: Stack) -> None:
