@@ -27,6 +27,7 @@ class Visit:
     """Remembers how a lesson was left, so that going back finds it unchanged."""
 
     index: int | None = None
+    page: int = 0  # of that beat
     slides: dict[Beat, tuple[View, int]] = field(default_factory=dict)  # each one's view and page
     scene: Scene | None = None
 
@@ -53,6 +54,7 @@ class Lecture(QObject):
         self._visits: dict[Path, Visit] = {}
         self._checks = Checks(workspace, self)
         self._checks.done.connect(self.changed)
+        self.playlist.changed.connect(self.changed)
         self._document.closing.connect(self._leave_lesson)
         self._document.opened.connect(self._opened)
         self._document.edited.connect(self._read_lesson)
@@ -65,7 +67,7 @@ class Lecture(QObject):
         self.workspace.drop_what_if()
         self._leave_slide()
         if (path := self._document.path) and self.playlist.in_lecture:
-            self._visit.index = self.index
+            self._visit.index, self._visit.page = self.left_at(path)
             self._visit.scene = self.workspace.scene()
             self._visits[path] = self._visit
 
@@ -83,9 +85,23 @@ class Lecture(QObject):
         self._read_lesson()
         if self.start and back:
             last = len(self.slides) - 1
-            self._return_to(last if self._visit.index is None else min(self._visit.index, last))
+            index = last if self._visit.index is None else min(self._visit.index, last)
+            as_scripted = self.start.at(index).view, self._visit.page
+            self._visit.slides.setdefault(self.slides[index], as_scripted)
+            self._return_to(index)
         elif self.start:
             self.show(0, run=clicked or self.start.beat.stop == 1)
+
+    def left_at(self, lesson: Path) -> tuple[int | None, int]:
+        """Return the beat at which going back would find a lesson, and that beat's page."""
+        if lesson == self._document.path and self.playlist.in_lecture:
+            return self.index, self.place.page if self.place else 0
+        visit = self._visits.get(lesson, Visit())
+        return visit.index, visit.page
+
+    def leave_at(self, lesson: Path, index: int, page: int) -> None:
+        """Have going back find a lesson at this beat, and at this page of it."""
+        self._visits[lesson] = Visit(index, page)
 
     def standing(self) -> Standing:
         return Standing(self.place, self.guess, self._visit)
@@ -273,7 +289,7 @@ class Lecture(QObject):
         workspace, place = self.workspace, self.place
         if workspace.what_if:
             self.back_to_the_beat()
-        elif self.playlist.awaited or self._has_nothing_to_show:
+        elif self.playlist.awaited or self.playlist.page or self._has_nothing_to_show:
             self.playlist.skip()
         elif not self.start:
             workspace.play(hurry=workspace.work.playing)
@@ -303,13 +319,15 @@ class Lecture(QObject):
         if self.workspace.what_if or self.workspace.replay_of_cell:
             self.back_to_the_beat()
         elif playlist.awaited:
-            playlist.go_on(playlist.position - 1, back=True)
+            playlist.step_back()
         elif place and place.page:
             self._go_to(place.at(place.index, place.page - 1))
         elif self.start and self.index != 0:
             self._return_to(self.index - 1 if self.index else 0)
         elif playlist.in_lecture:
-            playlist.go_on(playlist.position - 1, back=True)
+            playlist.step_back()
+        elif playlist.lost:
+            playlist.come_back()
         else:  # From the user's own file, this leads to the lesson that was interrupted.
             playlist.go_on(playlist.position, back=True)
 
@@ -334,7 +352,9 @@ class Lecture(QObject):
 
     def toggle_play(self) -> None:
         """Where the beat has nothing left to run, this goes on to the next one."""
-        if not (self.place and self.has_more_to_run):
+        if self.playlist.page:
+            self.playlist.skip()
+        elif not (self.place and self.has_more_to_run):
             playing.toggle_play(self.workspace)
         elif self._missing(self.place.beat):
             self._run(self.place.beat)

@@ -13,7 +13,7 @@ from normlab.gui.state.workspace import Workspace
 def _title(lecture: Lecture) -> str:
     playlist = lecture.playlist
     placed = playlist.in_lecture and not playlist.awaited
-    number = f"{playlist.position + 1}/{len(playlist.paths)}" if placed else ""
+    number = f"{playlist.position + 1}/{len(playlist.items)}" if placed else ""
     title = " · ".join(filter(None, [number, lecture.workspace.document.experiment.title]))
     return f"{title} (edited)" if lecture.edited else title
 

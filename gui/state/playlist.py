@@ -144,6 +144,8 @@ class Playlist(QObject):
         shown = self.page or self._document.path
         if shown and self.in_lecture and shown != self.item and not self.awaited:
             self.put_place(shown)
+            if isinstance(self.item, DeckPage):  # Its deck may be shorter after a detour.
+                self._last_page = self.item
 
     def follow_document(self) -> None:
         """Take note of what has opened. A built-in lesson brings its own lecture along."""

@@ -66,7 +66,8 @@ class UpNext(QObject):
         if (preview := self._in_lesson()) or not playlist.in_lecture:
             return preview
         position, _ = playlist.teachable(playlist.position + 1, 1)
-        return self._opening_of(playlist.paths[position]) if playlist.paths[position:] else None
+        item = playlist.items[position] if playlist.items[position:] else None
+        return self._opening_of(item) if isinstance(item, Path) else None
 
     def in_words(self) -> str:
         playlist = self._lecture.playlist
@@ -80,9 +81,11 @@ class UpNext(QObject):
             return "Back to where you were." if playlist.on_detour else "The end."
         position, lacking = playlist.teachable(playlist.position + 1, 1)
         following = "The end."
-        if position < len(playlist.paths):
-            following = f"Lesson: {self._title_of(playlist.paths[position])}"
+        if position < len(playlist.items):
+            item = playlist.items[position]
+            is_lesson = isinstance(item, Path)
+            following = f"Lesson: {self._title_of(item)}" if is_lesson else "A page"
         if not lacking:
             return following
-        left_out = ", ".join(map(self._title_of, playlist.paths[playlist.position + 1 : position]))
+        left_out = ", ".join(map(self._title_of, playlist.items[playlist.position + 1 : position]))
         return f"{following} (Left out for want of {labels(lacking)}: {left_out}.)"

@@ -38,7 +38,7 @@ class Detour(QObject):
 
     def _here(self) -> _Bookmark:
         workspace, name = self._workspace, "the experiment"
-        if workspace.in_lab or self._lecture.start:
+        if workspace.in_lab or self._lecture.start or self._lecture.playlist.page:
             name = "the lab" if workspace.in_lab else "the lecture"
         scene, standing = workspace.scene(), self._lecture.standing()
         return _Bookmark(self._document.current, scene, workspace.what_if, standing, name)

@@ -186,7 +186,7 @@ class Exporter(QObject):
             try:
                 if lecture.playlist.in_lecture:
                     lessons = self._with_models(
-                        [as_edited(document, p) for p in lecture.playlist.paths]
+                        [as_edited(document, p) for p in lecture.playlist.lessons]
                     )
             except InputError as error:
                 self.notice.emit(f"The export of {path.name} is unfinished: {error}")

@@ -17,6 +17,7 @@ class Lab(QObject):
         self._playlist, self._opener, self._detour = lecture.playlist, opener, detour
         self._workspace = lecture.workspace
         self._scene: Scene | None = None  # The lab was left like this.
+        self._interrupted = False  # whether the lab has been opened from the lecture
         self._workspace.document.closing.connect(self._keep_scene)
         self._workspace.document.opened.connect(self._bring_back_scene)
 
@@ -31,6 +32,7 @@ class Lab(QObject):
 
     def open(self) -> None:
         if not self._workspace.in_lab:
+            self._interrupted = self._interrupted or self._playlist.in_lecture
             self._opener.open_lesson(LAB_FILE)
         if self._workspace.in_lab:
             self._workspace.leave_cell()
@@ -41,10 +43,16 @@ class Lab(QObject):
         self._detour.go_to(lessons[_EXPLANATION])
 
     def open_lectures(self) -> None:
-        """Go to the lesson that was left last, or else to the first."""
-        position = self._playlist.position
+        """Go to the lesson or page that was left last, or else to the first."""
         if not self._playlist.in_lecture:
-            self._playlist.go_to(max(position, 0), back=position >= 0)
+            self._playlist.come_back()
+
+    def back_to_the_script(self) -> None:
+        """Do what Backspace does. In a lab that interrupted the lecture, that is to go back."""
+        if self._workspace.in_lab and self._interrupted:
+            self.open_lectures()
+        else:
+            self._detour.back_to_the_script()
 
     def forward(self) -> None:
         """Do what the clicker's Next does. Once the lab has run, that is to explain it."""

@@ -20,6 +20,7 @@ from normlab.gui.look.theme import Theme
 from normlab.gui.panels.code_dialog import show_code
 from normlab.gui.panels.view_options import next_option
 from normlab.gui.state import ghosts, looking, playing, steering
+from normlab.gui.state.contents import contents
 from normlab.gui.state.lecture import Lecture
 from normlab.gui.state.preferences import SCHEMES, Preferences
 from normlab.gui.state.workspace import Workspace
@@ -301,12 +302,12 @@ def _lecture_menu(parts: Parts) -> list[MenuEntry]:
         return [
             Command(
                 "",
-                f"{index + 1}   {lesson_title(path)}",
+                row.text,
                 "",
-                partial(lecture.playlist.go_to, index),
-                partial(operator.eq, path, parts.workspace.document.path),
+                partial(lecture.playlist.go_to, row.position),
+                partial(bool, row.on_show),
             )
-            for index, path in enumerate(lecture.playlist.paths)
+            for row in contents(lecture.playlist)
         ]
 
     def questions() -> list[Command]:
@@ -334,7 +335,7 @@ def _lecture_menu(parts: Parts) -> list[MenuEntry]:
         if not presenter.active:
             parts.typing.commit()  # Otherwise it would become a what-if.
             if lecture.playlist.in_lecture:
-                parts.workspace.downloads.offer_for_lecture(lecture.playlist.paths)
+                parts.workspace.downloads.offer_for_lecture(lecture.playlist.lessons)
         enter()
 
     def toggle_window() -> None:
@@ -424,7 +425,7 @@ def _lecture_menu(parts: Parts) -> list[MenuEntry]:
             partial(click, parts.detour.back),
             presenting_keys="PgUp Left Up",
         ),
-        Command("return", "Back to the Beat", "Backspace", parts.detour.back_to_the_script),
+        Command("return", "Back to the Beat", "Backspace", parts.lab.back_to_the_script),
         Command(
             "keep_what_if",
             "&Keep the What-if",

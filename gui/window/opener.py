@@ -13,6 +13,7 @@ from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.view import Work
 from normlab.engine.formats.configs import is_config
 from normlab.engine.formats.experiment_file import read_experiment
+from normlab.engine.formats.lectures import Item
 from normlab.engine.formats.sources import (
     is_built_in,
     is_lecture,
@@ -54,7 +55,7 @@ class Opener(QObject):
         self.drafts = DraftKeeper(self._document)
         self.reading: Job | None = None  # a sweep's results
         self._document.closing.connect(self._closing)
-        lecture.playlist.wanted.connect(self.open_lesson)
+        lecture.playlist.wanted.connect(self._open_item)
 
     def open(self, path: Path) -> None:
         """Decide from the path what it is. A refusal leaves the present work as it was."""
@@ -66,7 +67,7 @@ class Opener(QObject):
                 self.start_lecture(path)
             elif path.name.lower().endswith((".toml", ".toml.txt", ".png")):
                 self.open_experiment(path, self.text_folders())
-            elif path.suffix.lower() in (".pdf", ".svg", ".gif"):
+            elif path.suffix.lower() in (".svg", ".gif"):
                 raise InputError(
                     f"{path.name} holds no experiment; of the exported figures, only a PNG does. "
                     "To train on a document, save it as plain text"
@@ -85,6 +86,14 @@ class Opener(QObject):
             for name in (*texts, *self._preferences.recent)
             if Path(name).is_absolute()
         ]
+
+    def _open_item(self, item: Item) -> None:
+        if isinstance(item, Path):
+            self.open_lesson(item)
+        elif self._typing.may_leave():
+            self._lecture.playlist.show_page(item)
+        else:
+            self._lecture.playlist.stay()
 
     def open_lesson(self, path: Path) -> None:
         if not self._typing.may_leave():
@@ -118,7 +127,7 @@ class Opener(QObject):
             self._workspace.notice.emit(damage)
 
     def is_lesson(self, path: Path) -> bool:
-        return path in self._lecture.playlist.paths or is_built_in(path)
+        return path in self._lecture.playlist.lessons or is_built_in(path)
 
     def _resume(self, copy: WorkingCopy) -> None:
         self._document.resume(copy)
@@ -132,7 +141,7 @@ class Opener(QObject):
         self._document.open(saved, None if is_figure else path, edited)  # Never save over a figure.
         self._repeat_figure(saved)
         own = self._document.own_file
-        offered = recoverable() if own and own not in self._lecture.playlist.paths else []
+        offered = recoverable() if own and own not in self._lecture.playlist.lessons else []
         if draft := next((each for each in offered if each.file == own), None):
             self.draft_found.emit(draft)
 
@@ -174,7 +183,10 @@ class Opener(QObject):
 
     def choose_file(self) -> None:
         if path := ask_for_file(
-            self._window, self._preferences, "Open", "NormLab files (*.toml *.png *.json *.txt)"
+            self._window,
+            self._preferences,
+            "Open",
+            "NormLab files (*.toml *.pdf *.png *.json *.txt)",
         ):
             self.open(path)
 

@@ -6,7 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from normlab.engine.base.errors import InputError
+from normlab.engine.formats.decks import DeckPage
 from normlab.engine.formats.experiment_file import read_experiment
+from normlab.engine.formats.lectures import Item
 from normlab.engine.formats.sources import (
     BUILT_IN_LECTURE,
     LAB_FILE,
@@ -39,11 +41,19 @@ class Startup:
         if holds_sweep(path):
             opener.show_sweep(read_sweep(path, folders))
         else:
-            file = path
+            file: Item = path
             if is_lecture(path):
                 self._playlist.use(Path(os.path.abspath(path)))
-                file = self._playlist.paths[0]
-            if overrides:
+                file = self._playlist.items[0]
+            elif is_built_in(path):
+                self._playlist.use_lecture_of(path)
+            if isinstance(file, DeckPage):
+                if overrides:
+                    raise InputError(
+                        f"--set changes the first lesson, but {path.name} opens on a page of a PDF"
+                    )
+                self._playlist.go_to(0)
+            elif overrides:
                 saved = read_experiment(file, folders)
                 opener.show(saved, file, saved.overridden(overrides))
             else:

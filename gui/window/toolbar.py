@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QProgressBar, QSizePolicy, QToolBar
 
 from normlab.engine.experiments.view import Work
 from normlab.engine.formats.lectures import lecture_title
-from normlab.engine.formats.sources import lectures_on_offer, lesson_id, lesson_title
+from normlab.engine.formats.sources import lectures_on_offer, lesson_id
 from normlab.gui.look.controls import style_sheet
 from normlab.gui.look.theme import Theme
 from normlab.gui.panels.widgets import (
@@ -21,6 +21,7 @@ from normlab.gui.panels.widgets import (
     quiet_label,
     row_of,
 )
+from normlab.gui.state.contents import contents
 from normlab.gui.state.lecture import Lecture
 from normlab.gui.state.workspace import Workspace
 from normlab.gui.window.exporter import Exporter
@@ -46,6 +47,7 @@ class Toolbar(QToolBar):
         self.play.setObjectName("play")
         self.play.setFixedWidth(Theme().px(_PLAY_WIDTH))
         self.replay = ActionButton(actions["replay"], "replay", "")
+        keep_room(self.play)
         keep_room(self.replay)
         self.lab, self.lectures = (
             ActionButton(actions[name]) for name in ("open_lab", "open_lectures")
@@ -102,11 +104,11 @@ class Toolbar(QToolBar):
         lecture = self._lecture
         menu = self.lessons.menu()
         menu.clear()
-        for index, path in enumerate(lecture.playlist.paths):
-            text = as_button_text(f"{index + 1}   {lesson_title(path)}")
-            action = menu.addAction(text, partial(lecture.playlist.go_to, index))
+        for row in contents(lecture.playlist):
+            go_there = partial(lecture.playlist.go_to, row.position)
+            action = menu.addAction(as_button_text(row.text), go_there)
             action.setCheckable(True)
-            if lecture.playlist.in_lecture and index == lecture.playlist.position:
+            if row.on_show:
                 action.setChecked(True)
                 menu.setActiveAction(action)
         menu.addSeparator()
@@ -116,6 +118,17 @@ class Toolbar(QToolBar):
                     f"Go to “{lecture_title(other)}”", self._actions[lesson_id(other)].trigger
                 )
 
+    def _place(self) -> str:
+        playlist, path = self._lecture.playlist, self._workspace.document.path
+        if page := playlist.page:
+            title = f"{page.deck.name}, page {page.number}"
+        elif path and playlist.in_lecture:
+            title = self._workspace.experiment.title or lesson_id(path)
+        else:
+            return "Lessons"
+        number = f"{playlist.position + 1} of {len(playlist.items)} · "
+        return title if playlist.lost else number + title
+
     def refresh(self, theme: Theme) -> None:
         workspace, lecture = self._workspace, self._lecture
         again = workspace.playback.finished and not lecture.has_more_to_run
@@ -124,18 +137,14 @@ class Toolbar(QToolBar):
         shape = "play"
         if workspace.work.playing:
             text, shape = ("Cancel", "stop") if workspace.study else ("Pause", "pause")
+        self.play.setVisible(not lecture.playlist.page)
         self.play.setText(text)
         self.play.show_icon(theme, shape)
         self.replay.setVisible(
             workspace.study.started if workspace.study else workspace.data.step > 0
         )
         self.lessons.setVisible(not workspace.in_lab)
-        place = "Lessons"
-        if lecture.playlist.in_lecture:
-            title = workspace.experiment.title or lesson_id(
-                lecture.playlist.paths[lecture.playlist.position]
-            )
-            place = f"{lecture.playlist.position + 1} of {len(lecture.playlist.paths)} · {title}"
+        place = self._place()
         room = self.lessons.width() - theme.px(3)
         short = self.fontMetrics().elidedText(place, Qt.TextElideMode.ElideRight, room)
         self.lessons.setText(as_button_text(f"{short}  ▾"))

@@ -191,7 +191,7 @@ class Monkey:
     def move_and_return(self):
         app = self.app
         if (left := self.settled_slide()) and app.lecture.playlist.position + 1 < len(
-            app.lecture.playlist.paths
+            app.lecture.playlist.items
         ):
             work, path = app.document.experiment, app.document.path
             app.press("Ctrl+PgDown")

@@ -31,4 +31,4 @@ def test_the_menu_opens_the_homework_and_an_exercise_opens_within_it(launch):
     assert not app.workspace.work.playing
     app.close()
     app = launch(resolve_source("harmful-socket"))
-    assert (app.lecture.playlist.paths, app.lecture.playlist.position) == (exercises(), 2)
+    assert (app.lecture.playlist.items, app.lecture.playlist.position) == (exercises(), 2)
