@@ -19,7 +19,6 @@ from normlab.engine.training.questions import Answer, Question, question_of
 from normlab.engine.wording.equations import as_mathematics
 from normlab.engine.wording.names import PLAIN_NAMES, named_keys, plain_name
 
-ASKING_VIEWS = {"tokens", "sublayer", "drop"}  # they draw the models' answers
 FEW_RUNS = 4  # With more, pictures save room.
 _WHOLE_AXIS_STEPS = 2000
 _LONGEST_NAME, _LONGEST_EQUATION = 20, 24  # characters beside a curve
@@ -203,7 +202,7 @@ class PlotData:
     @property
     def awaits_answers(self) -> bool:
         """Whether the picture is of the models' answers, and some of this step have yet to come."""
-        pictured = self.view.show in ASKING_VIEWS and question_of(self.view)
+        pictured = self.view.draws_answers and question_of(self.view)
         return bool(pictured and self.step) and any(
             run.answer is None or self._is_outdated(run.answer, len(run.repeats[0]))
             for run in self.runs()

@@ -155,6 +155,12 @@ class View:
     def work(self) -> Work:
         return VIEWS[self.show].work
 
+    @property
+    def draws_answers(self) -> bool:
+        """Whether its picture is of what the models answer when they are asked."""
+        arrows = self.show == "signal" and self.piece == "arrows"
+        return arrows or self.show in ("tokens", "sublayer", "drop")
+
 
 @dataclass(frozen=True)
 class Export:

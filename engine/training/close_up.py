@@ -10,7 +10,7 @@ import numpy as np
 
 from normlab.engine.model.batch_norms import NormOverBatch
 from normlab.engine.model.buffers import Array
-from normlab.engine.model.norms import LayerNorm, Norm
+from normlab.engine.model.norms import Identity, LayerNorm, Norm
 from normlab.engine.model.sublayer import Sublayer
 from normlab.engine.model.transformer import Transformer
 from normlab.engine.text.corpus import Corpus
@@ -52,6 +52,8 @@ class Stack(NamedTuple):
     divisors: Array  # of the norm of the sum; NaN where none divides
     final_divisor: float  # NaN if there is no final norm
     signal: float  # after the last block
+    own: Array  # the part of `entering` that is the input itself, come along the skip path
+    own_share: float  # that part's share of the output's size
 
     @property
     def total_divisor(self) -> float:
@@ -59,6 +61,13 @@ class Stack(NamedTuple):
         if math.isnan(self.signal):  # the numbers have overflowed
             return math.nan
         return math.prod((each for each in divisors if not math.isnan(each)), start=1.0)
+
+
+class Pair(NamedTuple):
+    """Two tokens, chosen by their place in the text, so that every run and step has the same."""
+
+    symbols: list[str]
+    angles: list[float]  # between them, in radians: at the input, and then after each block
 
 
 class CloseUp(NamedTuple):
@@ -69,6 +78,7 @@ class CloseUp(NamedTuple):
     closer: float  # how far apart the tokens entered, over how far apart they leave
     rescaling: Rescaling | None  # of the second token; None if no norm rescales it by itself
     stack: Stack
+    pair: Pair
 
 
 def _norms_of_stream(sublayer: Sublayer) -> list[Norm]:
@@ -156,6 +166,46 @@ def _rescaling(sublayer: Sublayer, entering: Array, summed: Array, column: int) 
     )
 
 
+def _pair(model: Transformer, symbols: list[str]) -> Pair:
+    """The last two different letters of the first window, or else the best that there are."""
+    columns: list[int] = []
+    for _ in range(2):
+        taken = {symbols[column] for column in columns}
+        backwards = reversed(range(model.buffers.context))
+        columns.append(min(backwards, key=lambda i: (i in columns, _penalty(symbols[i], taken))))
+    angles = []
+    for x in (model.embedding.x, *(block.mlp_sublayer.y for block in model.blocks)):
+        first, second = (each / np.linalg.norm(each) for each in x[:, columns].T.astype(np.float64))
+        # An arccosine would lose the smallest angles.
+        angles.append(2 * math.atan2(math.dist(first, second), math.dist(first, -second)))
+    return Pair([symbols[column] for column in columns], angles)
+
+
+def _carried_through(norm: Norm | Identity, part: Array) -> Array:
+    """What the norm made of one part of its last input, given what it divided the whole by."""
+    if not isinstance(norm, Norm):
+        return part
+    if isinstance(norm, NormOverBatch):
+        part = part - part.mean(axis=1, keepdims=True)
+        part = part / norm.divisors()[:, None] if norm.divides else part
+    else:
+        part = _as_seen_by([norm], part) / norm.divisors()
+    return part * norm.gain.column if norm.gain else part
+
+
+def _own_parts(model: Transformer) -> tuple[Array, float]:
+    """Follow the input along the skip paths alone, for `Stack.own` and `Stack.own_share`."""
+    part, sizes = model.embedding.x.astype(np.float64), []
+    for sublayer in model.sublayers:
+        part = sublayer.skip * _carried_through(sublayer.norm_skip, part)
+        sizes.append(_sizes(_as_seen_by(_norms_of_stream(sublayer), part)).mean())
+        part = _carried_through(sublayer.norm_out, part)
+    final = model.final_norm
+    output = (final.y if isinstance(final, Norm) else model.sublayers[-1].y).astype(np.float64)
+    share = _sizes(_carried_through(final, part)).mean() / _sizes(output).mean()
+    return np.array(sizes), float(share)
+
+
 @np.errstate(all="ignore")
 def close_up(model: Transformer, corpus: Corpus, tokens: Array, block: int) -> CloseUp:
     """The MLP sublayer of a block, counted from 0, as the model reads `tokens` (B, T)."""
@@ -188,5 +238,7 @@ def close_up(model: Transformer, corpus: Corpus, tokens: Array, block: int) -> C
             np.array([mean_divisor(each.norm_out) for each in model.sublayers]),
             mean_divisor(model.final_norm),
             signal(model.sublayers[-1].y),
+            *_own_parts(model),
         ),
+        _pair(model, symbols),
     )

@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
 from normlab.engine.base.files import MEGABYTE
 from normlab.engine.base.streams import Stream
 from normlab.engine.model.buffers import Array, Buffers
+from normlab.engine.model.initial import initial_matrices
 from normlab.engine.model.transformer import Transformer
 from normlab.engine.model.weights import Weights
 from normlab.engine.settings.table import Settings
 from normlab.engine.text.corpus import Corpus, TokenizedCorpus, load_corpus
 from normlab.engine.training.close_up import CloseUp, close_up
 from normlab.engine.training.costs import footprint
+from normlab.engine.training.moves import Moves, moves_of
 
 VALIDATION_WINDOWS = 256
 PRETRAINED_VALIDATION_WINDOWS = 32  # 256 would take as long as fifteen steps
@@ -77,9 +80,21 @@ class Examiner:
     def validation_loss(self, without: int | None) -> float:
         return validation_loss(self._batched(), self._corpus, without)
 
+    def _held_out_batch(self, model: Transformer) -> Array:
+        batch, context = model.buffers.batch, model.buffers.context
+        random = Stream.VALIDATION.generator(0)
+        return self._corpus.validation_windows(batch, context, random)[:, :-1]
+
     def close_up(self, block: int) -> CloseUp:
         """As in training, BatchNorm and Center use this batch's statistics."""
-        model, random = self._batched(), Stream.VALIDATION.generator(0)
-        batch, context = model.buffers.batch, model.buffers.context
-        windows = self._corpus.validation_windows(batch, context, random)
-        return close_up(model, self._corpus, windows[:, :-1], block)
+        model = self._batched()
+        return close_up(model, self._corpus, self._held_out_batch(model), block)
+
+    @np.errstate(all="ignore")
+    def moves(self, block: int) -> Moves:
+        """The starting matrix is drawn again from the seed, so that no run need keep it."""
+        model, settings = self._batched(), self._settings
+        model.logits(self._held_out_batch(model))
+        drawn = initial_matrices(self._weights, self._design, settings.init, settings.seed)
+        last_matrices = (matrix for name, matrix in drawn if name.endswith(".down"))
+        return moves_of(model.blocks[block].mlp.down, next(islice(last_matrices, block, None)))

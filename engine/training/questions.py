@@ -27,7 +27,7 @@ _TWO_WORDS = r"(?<= )\w{1,5} \w{4,9}\b"
 
 
 class Question(NamedTuple):
-    kind: str  # a panel of the Tokens view, "sublayer", "drop" or "sample"
+    kind: str  # a panel of the Tokens view, "sublayer", "moves", "drop" or "sample"
     step: int | None = None  # the updates made; None is all so far
     prompt: str = ""
     block: int = 1
@@ -51,7 +51,9 @@ def question_of(view: View) -> Question | None:
         second = view.second_prompt if view.panel == "next" else ""
         return Question(view.panel, step, view.prompt, view.block, view.head, second)
     if view.show == "sublayer":
-        return Question("sublayer", step, block=view.block)
+        return Question("moves" if view.piece == "moves" else "sublayer", step, block=view.block)
+    if view.show == "signal" and view.piece == "arrows":
+        return Question("sublayer", step)
     kind = {"train": "sample", "drop": "drop"}.get(view.show)
     return Question(kind, step) if kind else None
 
@@ -93,11 +95,17 @@ def _attention(reader: Reader, question: Question) -> Iterator[Any]:
     yield from reader.attention(question.prompt, question.block - 1, question.head - 1)
 
 
-def _close_up(reader: Reader, question: Question) -> Iterator[Any]:
+def _block_index(reader: Reader, question: Question) -> int:
     depth = reader.plan.settings.depth
     if question.block > depth:
         raise InputError(f"its last block is block {depth}")
-    yield reader.close_up(question.block - 1)
+    return question.block - 1
+
+
+def _moves(reader: Reader, question: Question) -> Iterator[Any]:
+    if reader.plan.settings.pretrained:
+        raise InputError("moves are drawn only for a model that starts from random weights")
+    yield reader.moves(_block_index(reader, question))
 
 
 # Each gives its answer's parts one at a time, so that other work can go on in between.
@@ -106,7 +114,8 @@ _ASKERS: dict[str, Callable[[Reader, Question], Iterable[Any]]] = {
     "attention": _attention,
     "writing": lambda reader, asked: reader.write(SAMPLE_LENGTH, asked.prompt),
     "sample": lambda reader, asked: reader.write(CARD_SAMPLE),
-    "sublayer": _close_up,
+    "sublayer": lambda reader, asked: [reader.close_up(_block_index(reader, asked))],
+    "moves": _moves,
     "drop": lambda reader, asked: reader.drop_costs(),
 }
 

@@ -13,6 +13,7 @@ from normlab.engine.model.transformer import build_model
 from normlab.engine.text.corpus import load_corpus
 from normlab.engine.training.close_up import CloseUp
 from normlab.engine.training.examiner import Examiner
+from normlab.engine.training.moves import Moves
 
 TEMPERATURE = 0.5
 SAMPLE_LENGTH = 200
@@ -77,4 +78,9 @@ class Reader:
     def close_up(self, block: int) -> CloseUp:
         """That block's MLP sublayer, counted from 0, on one batch of held-out text."""
         found: CloseUp = self._examine("close_up", block)
+        return found
+
+    def moves(self, block: int) -> Moves:
+        """How the last matrix of that block's MLP, counted from 0, has moved since the start."""
+        found: Moves = self._examine("moves", block)
         return found

@@ -32,6 +32,16 @@ def whole_percentage(share: float) -> str:
     return f"{share:.0%}" if share >= 0.01 else "<1%"
 
 
+def degrees(radians: float) -> str:
+    """Write an angle as 87°, 4.7°, 0.04° or "under 0.001°"."""
+    if math.isnan(radians):
+        return "overflow"
+    angle = math.degrees(radians)
+    if angle < 0.001:
+        return "under 0.001°"
+    return f"{angle:.0f}°" if angle >= 10 else f"{angle:.{2 if angle >= 1 else 1}g}°"
+
+
 def amount(value: float) -> str:
     """Write two digits, with no exponent up to a thousand million."""
     if 0.001 <= value < 0.995:

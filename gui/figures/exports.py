@@ -46,7 +46,7 @@ from normlab.gui.figures.rendering import (
 from normlab.gui.figures.reruns import Task, rerun_lesson, rerun_race
 from normlab.gui.figures.slide import Slide
 from normlab.gui.look.theme import Medium
-from normlab.gui.plot_data import ASKING_VIEWS, PlotData
+from normlab.gui.plot_data import PlotData
 
 _FRAMES = 40
 _SLIDE = Export(width=1280, height=720)
@@ -129,7 +129,7 @@ def write_figure(name: str, data: PlotData, export: Export, path: Path, pool: Po
     """The path's extension decides the format. `data` must stay as it is meanwhile."""
     form, show = path.suffix[1:].lower(), FIGURES[name].show_in
     data = replace(data.looking(show=show, step=data.step), status="", idle_hint="")
-    if show in ASKING_VIEWS:
+    if data.view.draws_answers:
         yield from _answered(_moments(name, data) if form == "gif" else [data], pool)
     if form == "gif":
         frames, texts = [], []
@@ -191,9 +191,10 @@ def write_everything(
         figures["loss"] = "train", data
     if any(len(history.measured_steps) for history in race.histories):
         yield Elsewhere.call(outputs.write_diagnostics, folder / "diagnostics.csv", race.histories)
+        asking = [data.view.show] if data.view.draws_answers else []
         figures |= {
             name: (name, data)
-            for name in ("signal", "inside", "flow", *{data.view.show} & ASKING_VIEWS)
+            for name in ("signal", "inside", "flow", *asking)
         }
         for metric, kind in product(METRICS, ("profile", "heat-map")):
             figures[f"{kind}-{metric}"] = kind, data.looking(metric=metric)

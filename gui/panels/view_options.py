@@ -22,10 +22,23 @@ from normlab.gui.panels.widgets import (
 from normlab.gui.state import steering
 from normlab.gui.state.workspace import Workspace
 
-_MENUS: dict[str, tuple[str, Mapping[str, str]]] = {  # by view: the key, and its values' labels
-    "inside": ("metric", {name: metric.label for name, metric in METRICS.items()}),
-    "signal": ("metric", {"signal": "Signal", "push": "Signal and shared push"}),
-    "sublayer": (
+Options = dict[str, dict[str, object]]  # by label: the keys of the view that each sets
+
+
+def _options(key: str, labels: Mapping[str, str], **also: object) -> Options:
+    return {label: {key: value, **also} for value, label in labels.items()}
+
+
+_MENUS: dict[str, Options] = {  # by view
+    "inside": {
+        **_options("metric", {name: metric.label for name, metric in METRICS.items()}, curves=()),
+        "Moves and push, by step": {"curves": ("move", "push"), "over_time": False},
+    },
+    "signal": {
+        **_options("metric", {"signal": "Signal", "push": "Signal and shared push"}, piece="all"),
+        "Two tokens": {"metric": "signal", "piece": "arrows"},
+    },
+    "sublayer": _options(
         "piece",
         {
             "tokens": "Three tokens",
@@ -33,16 +46,17 @@ _MENUS: dict[str, tuple[str, Mapping[str, str]]] = {  # by view: the key, and it
             "push": "Add the push",
             "all": "Then the norm",
             "stack": "The whole stack",
+            "moves": "The weights' moves",
         },
     ),
-    "depth": ("probed", PROBED),
-    "tokens": (
+    "depth": _options("probed", PROBED),
+    "tokens": _options(
         "panel",
         dict(
             zip(PANELS, ("What comes next", "Attention", "Writing", "Training text"), strict=True)
         ),
     ),
-    "sweep": (
+    "sweep": _options(
         "plot",
         {
             "score": "Stability score",
@@ -72,27 +86,28 @@ _PANEL_FIELDS = {
 }
 
 
-def _help(show: str, value: str) -> str:
+def _help(show: str, option: dict[str, object]) -> str:
     if show == "depth":
-        return PROBED_HELP[value]
-    return METRICS[value].hint if show == "inside" else ""
+        return PROBED_HELP[str(option["probed"])]
+    return METRICS[str(option["metric"])].hint if show == "inside" and "metric" in option else ""
 
 
 def _option_shown(view: View) -> int:
-    """Return the option's place in the view's menu. A value that it lacks gets the usual one's."""
-    key, values = _MENUS[view.show]
-    usual = {"signal": "signal", "sublayer": "all"}
-    value = getattr(view, key)
-    return list(values).index(value if value in values else usual[view.show])
+    """Return the option's place in the view's menu. A value that it lacks is drawn as usual."""
+    options = list(_MENUS[view.show].values())
+    if (view.show == "inside" and view.curves) or (view.show, view.piece) == ("signal", "arrows"):
+        return len(options) - 1
+    key = next(iter(options[0]))
+    values, usual = [option.get(key) for option in options], {"metric": "signal", "piece": "all"}
+    return values.index(getattr(view, key) if getattr(view, key) in values else usual[key])
 
 
-def next_option(view: View) -> dict[str, str]:
+def next_option(view: View) -> dict[str, object]:
     """Return the change that M makes. Views with nothing to step through lead to Measurements."""
     if view.show not in _MENUS:
         return {"show": "inside"}
-    key = _MENUS[view.show][0]
-    values = list(_MENUS[view.show][1])
-    return {key: values[(_option_shown(view) + 1) % len(values)]}
+    options = list(_MENUS[view.show].values())
+    return options[(_option_shown(view) + 1) % len(options)]
 
 
 class ViewOptions(QWidget):
@@ -141,8 +156,7 @@ class ViewOptions(QWidget):
             layout.addWidget(part)
 
     def _chosen(self, index: int) -> None:
-        key, values = _MENUS[self._workspace.data.view.show]
-        self._workspace.look(**{key: list(values)[index]})
+        self._workspace.look(**list(_MENUS[self._workspace.data.view.show].values())[index])
 
     def _commit(self, key: str, typed: str) -> bool:
         try:
@@ -172,7 +186,7 @@ class ViewOptions(QWidget):
             "clear_ghosts": show == "train" and bool(data.race.ghosts),
             "seeds": show == "train" and data.race.experiment.repeats > 1,
             "log": show == "train" and data.step > 0,
-            "over_time": show == "inside",
+            "over_time": show == "inside" and (data.view.over_time or not data.view.curves),
             "overlay": show == "sweep" and data.view.plot in ("score", "loss"),
         }
         return {name for name in _SWITCHES if applies.get(name)}
@@ -187,8 +201,8 @@ class ViewOptions(QWidget):
             return
         self._shown = state
         if view.show in _MENUS:
-            self.menu.set_options(list(_MENUS[view.show][1].values()))
-            self.menu.set_tips(_help(view.show, value) for value in _MENUS[view.show][1])
+            self.menu.set_options(list(_MENUS[view.show]))
+            self.menu.set_tips(_help(view.show, each) for each in _MENUS[view.show].values())
             self.menu.setCurrentIndex(_option_shown(view))
             shown.add("menu")
         if view.show == "tokens":

@@ -99,10 +99,10 @@ class HeatMapChart(TimeChart):
             self.paint_hint(canvas, self.data.idle_hint)
 
     def _label_colour_bar(self, canvas: Canvas) -> None:
-        em, (title, low, high, log, *_) = self.em, self._scale
+        em, (_, low, high, log, *_) = self.em, self._scale
         bar = self.colour_bar.sceneBoundingRect()
         self.colour_axis.write_labels(canvas)
-        canvas.place(title, [(canvas.width, canvas.height, (1, 1))])
+        canvas.place(self._scale.label, [(canvas.width, canvas.height, (1, 1))])
         lowest, highest = (format_number(10**end if log else end) for end in (low, high))
         shades = (
             f"Purple is {lowest}, yellow is {highest}, and grey has overflowed or has no value."

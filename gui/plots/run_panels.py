@@ -26,6 +26,7 @@ class RunPanels(Chart):
     panel_shape = 5.0  # width over height, at its best
     question = ""  # the kind whose answers it shows
     name_type = BOLD  # of each run
+    gives_loss = True  # beside each name
 
     def heading(self) -> str:
         return ""
@@ -67,7 +68,7 @@ class RunPanels(Chart):
             history, colour = run.repeats[0], theme.label_colour(self.run_styles[run.number])
             name = canvas.write(run.tag, box.left(), box.top(), (0, 0), colour, self.name_type)
             self.offer_run(name, history.plan.name, run.tag)
-            if len(history):
+            if len(history) and self.gives_loss:
                 step = history.clamp(self.data.view.cursor)
                 seed = f"seed {history.plan.settings.seed}: " if len(run.repeats) > 1 else ""
                 state = (

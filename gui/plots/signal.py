@@ -94,7 +94,7 @@ class SignalChart(Chart):
 
     def prepare(self) -> None:
         runs, em, view = self.data.runs(), self.em, self.data.view
-        self._styles = self.styles(self.data.race.experiment)
+        self.run_styles = self.styles(self.data.race.experiment)
         height = (self.height() - 2 * LINE * em) / len(runs)
         self._headed = height >= _HEADED_HEIGHT * em
         self._numbered = height >= 2.7 * em
@@ -147,16 +147,16 @@ class SignalChart(Chart):
                 place = self._push_left, track.floor - track.radius / 2, (0, 0.5)
                 canvas.place(f"The {textbook.LABEL} has no tokens.", [place], self.theme.muted)
                 continue
-            self._paint_stack(canvas, track)
+            self._paint_path(canvas, track)
+            self.paint_tokens(canvas, track)
             self._paint_norms(canvas, track)
-            self._paint_numbers(canvas, track)
             if self._push_width:
                 self._paint_push(canvas, track)
         self._paint_margins(canvas)
 
     def _paint_name(self, canvas: Canvas, track: FanTrack) -> None:
         run, theme, view = track.run, self.theme, self.data.view
-        colour, history = theme.label_colour(self._styles[run.number]), run.history
+        colour, history = theme.label_colour(self.run_styles[run.number]), run.history
         if self._headed:
             y, kind = track.box.top() + 0.85 * self.em, Type(1.3, True)
         else:
@@ -176,12 +176,10 @@ class SignalChart(Chart):
     def _same_depth(self) -> bool:
         return len({track.fans[-1].block for track in self.tracks}) == 1
 
-    def _paint_stack(self, canvas: Canvas, track: FanTrack) -> None:
-        """Behind each fan lies the input's, in grey, to show what has been lost."""
-        theme, colour, first = self.theme, self._styles[track.run.number].colour, track.fans[0]
+    def _paint_path(self, canvas: Canvas, track: FanTrack) -> None:
+        theme, colour, first = self.theme, self.run_styles[track.run.number].colour, track.fans[0]
         path = Style(theme.faded(colour, 0.45), weight=1 if self._headed else 0.5)
         paint_arrow(canvas, (first.x - track.radius, track.floor), (self._right, track.floor), path)
-        pitch = track.fans[1].x - first.x
         words = [f"{track.run.tag}, the skip path", "It carries the tokens to the output."]
         if missing := missing_skip_paths(track.run.history.plan.settings.wirings):
             words = [
@@ -189,15 +187,21 @@ class SignalChart(Chart):
                 "There the tokens must pass through the branch.",
             ]
         self.add_tooltip(track.box, words)
+
+    def paint_tokens(self, canvas: Canvas, track: FanTrack) -> None:
+        """Behind each fan lies the input's, in grey, to show what has been lost."""
+        theme, colour, first = self.theme, self.run_styles[track.run.number].colour, track.fans[0]
+        pitch = track.fans[1].x - first.x
         for fan in track.fans:
             if fan.signal is None or first.signal is None or math.isnan(fan.signal):
-                canvas.dot(fan.x, track.floor, path.colour)
+                canvas.dot(fan.x, track.floor, theme.faded(colour, 0.45))
                 continue
             radius = min(track.radius, 0.49 * pitch)
             paint_wedge(canvas, (fan.x, track.floor), radius, first.signal, theme.panel)
             paint_fan(canvas, (fan.x, track.floor), radius, fan.signal, colour)
             box = QRectF(fan.x - pitch / 2, track.floor - radius, pitch, radius + 1.5 * self.em)
             self.add_tooltip(box, partial(_fan_words, track, fan))
+        self._paint_numbers(canvas, track)
 
     def _paint_norms(self, canvas: Canvas, track: FanTrack) -> None:
         """Where blocks are left out, one mark stands for all the norms between two fans."""
@@ -227,22 +231,23 @@ class SignalChart(Chart):
             x = self._right - 1.15 * em
             mark(x, 0.45 * em, ["the final norm", "It divides once, after the last block."])
 
+    def result_box(self, track: FanTrack) -> QRectF:
+        box = QRectF(self._right, track.box.top(), _RESULT_WIDTH * self.em, track.box.height())
+        return box.adjusted(0, 1.2 * self.em if self._headed else 0, 0, 0)
+
     def _paint_numbers(self, canvas: Canvas, track: FanTrack) -> None:
-        theme, em = self.theme, self.em
         if (output := track.fans[-1].signal) is None:
             return
-        box = QRectF(self._right, track.box.top(), _RESULT_WIDTH * em, track.box.height())
-        if self._headed:
-            box.setTop(box.top() + 1.2 * em)
+        box, style = self.result_box(track), self.run_styles[track.run.number]
         self.add_tooltip(box, signal_left_words(track.run.tag, output))
-        paint_signal_left(canvas, box, output, theme.label_colour(self._styles[track.run.number]))
-        pitch, y = (
-            track.fans[1].x - track.fans[0].x,
-            track.floor + (0.5 if self._headed else 0.2) * em,
-        )
-        for fan in track.fans if self._numbered else ():
-            text = percentage(fan.signal or 0)
-            if text_width(theme, text) > pitch - 0.5 * em:
+        paint_signal_left(canvas, box, output, self.theme.label_colour(style))
+        self.write_under_fans(canvas, track, [percentage(fan.signal or 0) for fan in track.fans])
+
+    def write_under_fans(self, canvas: Canvas, track: FanTrack, texts: list[str]) -> None:
+        pitch = track.fans[1].x - track.fans[0].x
+        y = track.floor + (0.5 if self._headed else 0.2) * self.em
+        for fan, text in zip(track.fans, texts, strict=True) if self._numbered else ():
+            if text_width(self.theme, text) > pitch - 0.5 * self.em:
                 text = text.replace("under ", "<")
             canvas.place(text, [(fan.x, y, (0.5, 0))])
 

@@ -105,8 +105,12 @@ def paint_chip(canvas: Canvas, text: str, middle: Point, kind: Type = BOLD) -> N
 
 
 def paint_signal_left(canvas: Canvas, box: QRectF, signal: float, colour: QColor) -> None:
-    """Write the output's signal, as large as its box allows."""
-    text, em, (x, y) = percentage(signal), canvas.em, (box.center().x(), box.center().y())
+    paint_result(canvas, box, percentage(signal), "" if math.isnan(signal) else "is left", colour)
+
+
+def paint_result(canvas: Canvas, box: QRectF, text: str, meaning: str, colour: QColor) -> None:
+    """Write a row's one number, as large as its box allows, with its meaning if there is room."""
+    em, (x, y) = canvas.em, (box.center().x(), box.center().y())
     if box.height() < 4.6 * em:
         fits = (
             box.height() > 1.6 * em
@@ -118,8 +122,7 @@ def paint_signal_left(canvas: Canvas, box: QRectF, signal: float, colour: QColor
     scale = min(2.2, 0.88 * box.width() / text_width(canvas.theme, number, BOLD))
     written = canvas.write(number, x, y, (0.5, 0.5), colour, Type(max(1, scale), True))
     canvas.write(qualifier, x, written.top() - LINE * em / 2, (0.5, 0.5), colour, BOLD)
-    if not math.isnan(signal):
-        canvas.write("is left", x, written.bottom(), (0.5, 0), canvas.theme.muted)
+    canvas.write(meaning, x, written.bottom(), (0.5, 0), canvas.theme.muted)
 
 
 def signal_left_words(name: str, signal: float) -> list[str]:

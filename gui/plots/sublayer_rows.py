@@ -5,11 +5,19 @@ import math
 from PySide6.QtCore import QRectF
 
 from normlab.engine.training.close_up import CloseUp
+from normlab.engine.training.questions import question_of
 from normlab.gui.look.canvas import BOLD, LINE, Canvas, Type, text_width
-from normlab.gui.plot_data import ShownRun
+from normlab.gui.plot_data import PlotData, ShownRun
 from normlab.gui.plots.chart import Chart
 
 _ROOMY = 8  # ems; a lower row has its name beside it, and fewer words
+
+
+def close_up_runs(data: PlotData) -> list[ShownRun]:
+    """Qt may repaint a chart as the view moves on, when the answers are to another question."""
+    if (asked := question_of(data.view)) and asked.kind == "sublayer":
+        return data.runs()
+    return [run._replace(answer=None) for run in data.runs()]
 
 
 class CloseUpRows(Chart):
@@ -25,9 +33,7 @@ class CloseUpRows(Chart):
         return [room / len(self.runs)] * len(self.runs)
 
     def prepare(self) -> None:
-        self.runs, self.run_styles = self.data.runs(), self.styles(self.data.race.experiment)
-        if self.data.view.show != "sublayer":  # Qt may repaint it as the view moves on
-            self.runs = [run._replace(answer=None) for run in self.runs]
+        self.runs, self.run_styles = close_up_runs(self.data), self.styles(self.data.race.experiment)
         self.roomy = self.height() / len(self.runs) >= _ROOMY * self.em
 
     def annotate(self, canvas: Canvas) -> None:

@@ -1,4 +1,7 @@
-"""A token's length along each stack: every push adds to it, and every norm divides it."""
+"""A token's length along each stack: every push adds to it, and every norm divides it.
+
+The dark part of each column is the input itself, which is divided but never added to.
+"""
 
 import math
 from collections.abc import Sequence
@@ -8,22 +11,22 @@ from PySide6.QtGui import QColor
 
 from normlab.engine.model.wiring import Wiring
 from normlab.engine.training.close_up import CloseUp, Stack
-from normlab.engine.wording.plain_numbers import amount
+from normlab.engine.wording.plain_numbers import amount, percentage
 from normlab.engine.wording.sublayers import missing_skip_paths, stream_norms
-from normlab.gui.look.canvas import BOLD, PLAIN_TYPE, Canvas, text_width
+from normlab.gui.look.canvas import BOLD, LINE, PLAIN_TYPE, Canvas, text_width, wrapped
 from normlab.gui.look.theme import NORM_COLOUR, Style
 from normlab.gui.plot_data import ShownRun
 from normlab.gui.plots.flow_segments import sublayer_name
 from normlab.gui.plots.signal_shapes import (
     paint_arrow,
     paint_chip,
-    paint_signal_left,
-    signal_left_words,
+    paint_result,
 )
 from normlab.gui.plots.sublayer_rows import CloseUpRows, problem_of
 
-_RESULT_WIDTH, _CHIP_WIDTH = 8.0, 3.3  # ems
-_WORDS_HEIGHT = 5.3  # ems of each row that its plot does not get
+_RESULT_WIDTH, _CHIP_WIDTH = 10.0, 3.3  # ems
+_SHARE_WIDTH = 4.6  # ems
+_WORDS_HEIGHT = 6.6  # ems of each row that its plot does not get
 _LEAST_SHARE = 0.2  # of the tallest plot's height
 
 
@@ -81,14 +84,9 @@ class StackChart(CloseUpRows):
 
     def paint_row(self, canvas: Canvas, box: QRectF, run: ShownRun, seen: CloseUp) -> None:
         em, theme, stack = self.em, self.theme, seen.stack
-        colour = theme.label_colour(self.run_styles[run.number])
         result = QRectF(box)
         result.setLeft(box.right() - _RESULT_WIDTH * em)
-        # The Signal view's own number, so that the two pictures agree.
-        signals = run.repeats[0].signals(self.data.view.cursor)
-        signal = stack.signal if signals is None else signals[-1]
-        paint_signal_left(canvas, result, signal, colour)
-        self.add_tooltip(result, signal_left_words(run.tag, signal))
+        self._paint_result(canvas, result, run, stack)
         box = box.adjusted(0, 0, -result.width(), 0)
         wirings = run.history.plan.settings.wirings
         words = summary(stack, wirings)
@@ -102,9 +100,44 @@ class StackChart(CloseUpRows):
             canvas.place(words, [(box.left(), box.center().y(), (0, 0.5))])
             return
         canvas.place(words, [(box.center().x(), box.bottom(), (0.5, 1))], None, BOLD)
-        plot = box.adjusted(4.6 * em, 0.2 * em, 0, -3.1 * em)
+        plot = box.adjusted(5.2 * em, 0.2 * em, 0, -4.4 * em)
         self._paint_sizes(canvas, plot, run, stack)
         self._paint_divisors(canvas, plot, stack)
+        self._write_shares(canvas, plot, run, stack)
+
+    def _paint_result(self, canvas: Canvas, box: QRectF, run: ShownRun, stack: Stack) -> None:
+        """The divisions explain the input's share. The signal also has what the branches add."""
+        em, theme, share = self.em, self.theme, percentage(stack.own_share)
+        # The Signal view's own number, so that the two pictures agree.
+        signals = run.repeats[0].signals(self.data.view.cursor)
+        signal = f"signal {percentage(stack.signal if signals is None else signals[-1])}"
+        remark = f"with the branches' own differences: {signal}"
+        self.add_tooltip(box, [f"{run.tag}, at the output", f"{share} is the input", remark])
+        lines = [*wrapped(theme, remark.removesuffix(signal), box.width()), signal]
+        number = QRectF(box)
+        if self.roomy:
+            number.setTop(box.top() - 1.6 * em)  # beside the run's name
+            spare = number.height() - (4.7 + LINE * len(lines)) * em
+            if spare >= 0:
+                number = QRectF(box.left(), number.top() + spare / 2, box.width(), 4.7 * em)
+                for row, line in enumerate(lines):
+                    at = box.center().x(), number.bottom() + row * LINE * em, (0.5, 0)
+                    canvas.place(line, [at], theme.muted)
+        colour = theme.label_colour(self.run_styles[run.number])
+        paint_result(canvas, number, share, "is the input", colour)
+
+    def _write_shares(self, canvas: Canvas, plot: QRectF, run: ShownRun, stack: Stack) -> None:
+        """Under each column that has room, say how much of it is the dark part."""
+        em, colour = self.em, self.theme.label_colour(self.run_styles[run.number])
+        pitch, y = plot.width() / (len(stack.own) + 1), plot.bottom() + 2.45 * em
+        key = canvas.write("input", plot.left() - 0.4 * em, y, (1, 0.5), colour, BOLD)
+        swatch = QRectF(key.left() - 1.1 * em, y - 0.4 * em, 0.8 * em, 0.8 * em)
+        canvas.painter.fillRect(swatch, self.run_styles[run.number].colour)
+        for index in range(0, len(stack.own), 2 * math.ceil(_SHARE_WIDTH * em / (2 * pitch))):
+            share = stack.own[index] / stack.entering[index] if stack.entering[index] else 0
+            at = plot.left() + (index + 0.5) * pitch, y, (0.5, 0.5)
+            places = [at, (plot.left() + index * pitch, y, (0, 0.5))]
+            canvas.place(percentage(share).replace("under ", "<"), places, colour, BOLD)
 
     def _paint_sizes(self, canvas: Canvas, plot: QRectF, run: ShownRun, stack: Stack) -> None:
         em, theme, colour = self.em, self.theme, self.run_styles[run.number].colour
@@ -127,6 +160,8 @@ class StackChart(CloseUpRows):
             bar.setTop(height(before))
             bar.setBottom(plot.bottom())
             canvas.painter.fillRect(bar, theme.faded(colour, 0.3))
+            bar.setTop(height(stack.own[min(index, len(stack.own) - 1)]))
+            canvas.painter.fillRect(bar, colour)
             x = left + (0.3 if divides else 0.5) * pitch
             push = Style(theme.muted, weight=weight)
             paint_arrow(canvas, (x, height(before)), (x, height(after)), push)

@@ -26,7 +26,8 @@ def seen_with(equation):
     model = build_model(settings.design(len(corpus.alphabet)), batch=4)
     x = np.random.default_rng(0).normal(size=(8, 16))
     x -= x.mean(axis=0)
-    model.embedding.forward = lambda tokens: x.astype(model.weights.values.dtype)
+    model.embedding.x = x.astype(model.weights.values.dtype)
+    model.embedding.forward = lambda tokens: model.embedding.x
     for block in model.blocks:
         block.attention_sublayer.function = Adds(np.float32(0))
         block.mlp_sublayer.function = Adds(PUSH.astype(np.float32))
