@@ -167,11 +167,11 @@ def _rescaling(sublayer: Sublayer, entering: Array, summed: Array, column: int) 
 
 
 def _pair(model: Transformer, symbols: list[str]) -> Pair:
-    """The last two different letters of the first window, or else the best that there are."""
+    """The last letter of the first window and a different one of the second, if there are such."""
     columns: list[int] = []
-    for _ in range(2):
+    for windows in (1, 2):
         taken = {symbols[column] for column in columns}
-        backwards = reversed(range(model.buffers.context))
+        backwards = reversed(range(min(windows * model.buffers.context, len(symbols))))
         columns.append(min(backwards, key=lambda i: (i in columns, _penalty(symbols[i], taken))))
     angles = []
     for x in (model.embedding.x, *(block.mlp_sublayer.y for block in model.blocks)):

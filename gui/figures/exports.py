@@ -192,10 +192,7 @@ def write_everything(
     if any(len(history.measured_steps) for history in race.histories):
         yield Elsewhere.call(outputs.write_diagnostics, folder / "diagnostics.csv", race.histories)
         asking = [data.view.show] if data.view.draws_answers else []
-        figures |= {
-            name: (name, data)
-            for name in ("signal", "inside", "flow", *asking)
-        }
+        figures |= {name: (name, data) for name in ("signal", "inside", "flow", *asking)}
         for metric, kind in product(METRICS, ("profile", "heat-map")):
             figures[f"{kind}-{metric}"] = kind, data.looking(metric=metric)
     if race.ghosts:

@@ -48,7 +48,8 @@ class CurveChart(TimeChart):
                 self._lines.append((run, steps[shown], values[shown], styles[run.number]))
         self.y_axis = self._fitted_axis()
         self.label_width = 7 * self.em
-        self.make_room_for(self.end_names)
+        hidden = [label.text for label in self.hidden_labels(data.race.experiment)]
+        self.make_room_for([*(self.end_names[run.number] for run in data.runs()), *hidden])
         for _, steps, values, style in self._lines:
             self.curve(steps, np.maximum(values, 1e-300), style, not data.status)
 
@@ -59,7 +60,7 @@ class CurveChart(TimeChart):
             return Axis("", 0, 1, about=about)
         least, most = float(values.min()), float(values.max())
         if not self.data.view.log:
-            return Axis("", 0, 1.08 * most, about=about)
+            return Axis("", -0.04 * most, 1.08 * most, about=about)
         return Axis("", math.log10(least) - 0.15, math.log10(most) + 0.15, True, about=about)
 
     def rules(self) -> list[ChartRule]:

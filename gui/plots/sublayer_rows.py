@@ -33,7 +33,10 @@ class CloseUpRows(Chart):
         return [room / len(self.runs)] * len(self.runs)
 
     def prepare(self) -> None:
-        self.runs, self.run_styles = close_up_runs(self.data), self.styles(self.data.race.experiment)
+        self.runs, self.run_styles = (
+            close_up_runs(self.data),
+            self.styles(self.data.race.experiment),
+        )
         self.roomy = self.height() / len(self.runs) >= _ROOMY * self.em
 
     def annotate(self, canvas: Canvas) -> None:

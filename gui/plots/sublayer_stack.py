@@ -1,6 +1,6 @@
 """A token's length along each stack: every push adds to it, and every norm divides it.
 
-The dark part of each column is the input itself, which is divided but never added to.
+The solid part of each column is the input itself, which is divided but never added to.
 """
 
 import math
@@ -111,23 +111,21 @@ class StackChart(CloseUpRows):
         # The Signal view's own number, so that the two pictures agree.
         signals = run.repeats[0].signals(self.data.view.cursor)
         signal = f"signal {percentage(stack.signal if signals is None else signals[-1])}"
-        remark = f"with the branches' own differences: {signal}"
-        self.add_tooltip(box, [f"{run.tag}, at the output", f"{share} is the input", remark])
-        lines = [*wrapped(theme, remark.removesuffix(signal), box.width()), signal]
-        number = QRectF(box)
-        if self.roomy:
-            number.setTop(box.top() - 1.6 * em)  # beside the run's name
-            spare = number.height() - (4.7 + LINE * len(lines)) * em
-            if spare >= 0:
-                number = QRectF(box.left(), number.top() + spare / 2, box.width(), 4.7 * em)
-                for row, line in enumerate(lines):
-                    at = box.center().x(), number.bottom() + row * LINE * em, (0.5, 0)
-                    canvas.place(line, [at], theme.muted)
+        remark = "Branches add differences too:"
+        self.add_tooltip(
+            box, [f"{run.tag}, at the output", f"{share} is the input", remark, signal]
+        )
+        lines = [*wrapped(theme, remark, box.width() - em), signal]
+        if len(self.runs) == 1 and (spare := box.height() - (5.1 + LINE * len(lines)) * em) >= 0:
+            box = QRectF(box.left(), box.top() + spare / 2, box.width(), 4.7 * em)
+            for row, line in enumerate(lines):
+                at = box.center().x(), box.bottom() + (0.4 + row * LINE) * em, (0.5, 0)
+                canvas.place(line, [at], theme.muted)
         colour = theme.label_colour(self.run_styles[run.number])
-        paint_result(canvas, number, share, "is the input", colour)
+        paint_result(canvas, box, share, "is the input", colour)
 
     def _write_shares(self, canvas: Canvas, plot: QRectF, run: ShownRun, stack: Stack) -> None:
-        """Under each column that has room, say how much of it is the dark part."""
+        """Under each column that has room, say how much of it is the solid part."""
         em, colour = self.em, self.theme.label_colour(self.run_styles[run.number])
         pitch, y = plot.width() / (len(stack.own) + 1), plot.bottom() + 2.45 * em
         key = canvas.write("input", plot.left() - 0.4 * em, y, (1, 0.5), colour, BOLD)

@@ -210,7 +210,7 @@ class Driver:
         self.until(
             lambda: not self.workspace.work.playing and self.lecture.findings() is not None, 120
         )
-        if self.data.view.show in ("tokens", "sublayer", "drop") and question_of(self.data.view):
+        if self.data.view.draws_answers and question_of(self.data.view):
             self.answered()
         self.window.refresh()
 

@@ -59,12 +59,14 @@ def test_m_builds_up_the_close_up(app):
     assert math.isfinite(seen.divisor)
     for shown, held_back in (
         ("4 divisions multiply", "three tokens"),
+        ("went the same way", "three tokens"),
         ("three tokens", "adds a push"),
         ("into the norm", "adds a push"),
         ("adds a push", "the norm divides"),
         (f"divides by {amount(seen.divisor)}", "into the norm"),
     ):
         app.press("M")
+        app.answered()
         app.window.refresh()
         assert shown in words_of(figure_holder)
         assert held_back not in words_of(figure_holder)

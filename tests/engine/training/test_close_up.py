@@ -87,3 +87,31 @@ def test_with_no_skip_path_only_the_branch_arrives():
     assert not seen.stack.entering.any()
     for token in seen.tokens:
         assert (*token.skipped, token.summed.size) == pytest.approx((0, 0, 2))
+
+
+@pytest.mark.parametrize(
+    "equation", ["Norm(x + F(x))", "x + F(Norm(x))", "2*Norm(x) + F(x)", "BatchNorm(x + F(x))"]
+)
+def test_the_inputs_share_is_what_the_divisions_leave_of_it(equation):
+    seen, x = seen_with(equation)
+    weight = 2**4 if equation.startswith("2") else 1
+    expected = weight * x.std(axis=0).mean() / seen.stack.total_divisor
+    assert seen.stack.own_share == pytest.approx(expected, rel=0.2)
+    assert seen.stack.own[0] == pytest.approx(seen.stack.entering[0], rel=1e-3)
+
+
+def test_pre_norm_keeps_the_inputs_part_whole_and_no_skip_path_keeps_none():
+    seen, x = seen_with("x + F(Norm(x))")
+    assert seen.stack.own == pytest.approx([x.std(axis=0).mean()] * 4, rel=1e-3)
+    assert seen_with("Norm(F(x))")[0].stack.own_share == 0
+
+
+def test_the_pairs_angles_are_those_of_two_of_the_tokens():
+    seen, x = seen_with("x + F(Norm(x))")
+    corpus = load_corpus(tiny().plans[0].settings)
+    symbols = np.array([corpus.alphabet[token] for token in corpus.validation[:16]])
+    first, second = (symbols == symbol for symbol in seen.pair.symbols)
+    units = [each / np.linalg.norm(each, axis=0) for each in (x, x + PUSH, x + 2 * PUSH)]
+    cosines = np.array([(each[:, first].T @ each[:, second]).ravel() for each in units])
+    assert len(set(seen.pair.symbols)) == 2
+    assert np.isclose(cosines.T, np.cos(seen.pair.angles), atol=1e-5).all(axis=1).any()
