@@ -123,6 +123,7 @@ def _draw(order: _Order, stamp: Stamp) -> _Drawn:
 
 class PageImages(QObject):
     ready = Signal()
+    failed = Signal()  # A page could not be drawn, or can be again. `problem` says which.
     deck_changed = Signal()
 
     def __init__(self, parent: QObject) -> None:
@@ -190,6 +191,8 @@ class PageImages(QObject):
             oldest = self._cache.pop(next(iter(self._cache)))
             excess -= oldest.image.sizeInBytes() if oldest.image else 0
         self.ready.emit()
+        if drawn.problem or (old and old.problem):
+            self.failed.emit()
 
     def _note_change(self, deck: Path, stamp: Stamp) -> None:
         if deck in self._stamps:

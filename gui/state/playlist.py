@@ -43,6 +43,7 @@ class Playlist(QObject):
         self.source = lectures_on_offer()[0]  # a list, a folder or a deck
         self.outline = read_outline(self.source)
         self.items, self.problems = expand(self.outline)
+        self.problems_are_news = False  # They have come up since the last move.
         self.item: Item | None = None  # the one last asked for
         self.position = -1  # of that item; or if its deck has lost it, of the one before
         self.awaited = False  # That item has not opened yet.
@@ -60,6 +61,12 @@ class Playlist(QObject):
     def page(self) -> DeckPage | None:
         """The page on show. It stays there while its deck cannot be read."""
         return self._last_page if self._workspace.experiment is _BEHIND_PAGES else None
+
+    @property
+    def rests_on_page(self) -> bool:
+        """Whether a page is on show, or will be when the detour ends."""
+        copy = self._document.held or self._document.current
+        return self._last_page is not None and copy.experiment is _BEHIND_PAGES
 
     @property
     def in_lecture(self) -> bool:
@@ -111,6 +118,7 @@ class Playlist(QObject):
         self.changed.emit()
 
     def _adopt(self, outline: Outline, expanded: Expanded) -> None:
+        self.problems_are_news |= expanded.problems != self.problems
         self.outline = outline
         self.items, self.problems = expanded
         self.images.watch({each.deck for each in outline.entries if isinstance(each, DeckRange)})
@@ -169,12 +177,16 @@ class Playlist(QObject):
         else:
             self._document.open(_BEHIND_PAGES, None)
 
-    def _ask_for(self, item: Item, back: bool) -> None:
-        # Noted first, so that the clicker can step over a lesson that will not open.
+    def expect(self, item: Item, back: bool) -> None:
+        """Note what is about to open, so that the clicker can step over it if it will not."""
         self.item = item
         self.detour = None
         self.awaited = True
         self.going_back = back
+
+    def _ask_for(self, item: Item, back: bool) -> None:
+        self.problems_are_news = False
+        self.expect(item, back)
         self.wanted.emit(item)
 
     def go_to(self, position: int, back: bool = False) -> None:

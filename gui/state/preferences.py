@@ -33,6 +33,8 @@ _KINDS: Mapping[str, Kind] = {
     "pace": Choice(tuple(PACES)),
     "view": Choice(tuple(VIEWS)),
     "recent": Several(_PATH),
+    "on_page": Switch(),
+    **dict.fromkeys(("item_page", "item_repeat", "beat", "beat_page"), Number(whole=True)),
     **{f"export_{key}": EXPORT[key] for key in _EXPORT_CHOICES},
 }
 
@@ -59,7 +61,15 @@ class Preferences:
     folder: str = ""  # where file dialogs start
     geometry: str = ""
     layout: str = ""
-    lecture: str = ""  # its folder; empty for a built-in one
+    lecture: str = ""  # its file or folder; empty for a built-in one
+    built_in_lecture: str = ""  # its id
+    item_path: str = ""  # the lesson or deck that the lecture was left at
+    item_lesson: str = ""  # its file name, if that is a built-in lesson
+    item_page: int = 0  # of that deck; 0 for a lesson
+    item_repeat: int = 0  # how often the lecture lists it before that place
+    beat: int = 0  # of that lesson
+    beat_page: int = 0
+    on_page: bool = False  # whether the page was on show, in place of an experiment
     path: str = ""  # the last experiment's file, if it has one
     lesson: str = ""  # its file name, if that is a built-in lesson
     draft: str = ""  # the name of its unsaved work

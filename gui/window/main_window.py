@@ -40,12 +40,20 @@ from normlab.gui.state.preferences import Preferences
 from normlab.gui.state.workspace import Workspace
 from normlab.gui.window.commands import Actions
 from normlab.gui.window.detour import Detour
+from normlab.gui.window.docks import DocksAside
 from normlab.gui.window.exporter import Exporter
 from normlab.gui.window.frames import FrameClock
 from normlab.gui.window.lab import Lab
 from normlab.gui.window.menus import OwnCommands, Parts, all_menus
-from normlab.gui.window.notices import download_notice, remarks_on, state_notice, what_if_notice
+from normlab.gui.window.notices import (
+    deck_notice,
+    download_notice,
+    remarks_on,
+    state_notice,
+    what_if_notice,
+)
 from normlab.gui.window.opener import Opener
+from normlab.gui.window.page_commands import off_on_pages
 from normlab.gui.window.presenter import Presenter
 from normlab.gui.window.saver import Saver
 from normlab.gui.window.stage import Stage
@@ -57,6 +65,12 @@ _STOP_SECONDS = 0.5
 _WAITING = "NormLab will quit when the export is done. Quit again to cut it short."
 _UNSAFE = "These edits could not be kept. Save them, or quit again to lose them."
 _DESK_SIZE = QSize(1280, 720)
+_PAGE_TURNS: dict[int, str] = {
+    Qt.Key.Key_Left: "back",
+    Qt.Key.Key_Up: "back",
+    Qt.Key.Key_Right: "forward",
+    Qt.Key.Key_Down: "forward",
+}
 
 
 def _as_text(state: QByteArray) -> str:
@@ -83,7 +97,7 @@ class MainWindow(Guarded, QMainWindow):
         self.lab = Lab(self.lecture, self.opener, self.detour, self)
         self.startup = Startup(self.lecture, self.opener, preferences)
         self.exporter = Exporter(workspace, self.lecture, preferences, self)
-        self.presenter = Presenter(self, workspace, preferences)
+        self.presenter = Presenter(self, workspace, self.lecture.playlist, preferences)
         self.frames = FrameClock(self._frame, lambda: workspace.playback.saturated, self)
         self.commands = Actions()
         self.theme = Theme(font_px=0)  # No real theme equals this, so the first frame applies one.
@@ -107,12 +121,14 @@ class MainWindow(Guarded, QMainWindow):
             preferences,
             own,
         )
-        self.commands.build(self, all_menus(parts), self._changed)
+        self.commands.build(
+            self, off_on_pages(all_menus(parts), self.lecture.playlist), self._changed
+        )
         self.stage = Stage(self.lecture, self.detour, self.commands)
         self.setCentralWidget(self.stage)
         self.sidebar = Sidebar(workspace, self.commands, preferences.all_settings)
         self.dock = self._dock("Settings", self.sidebar)
-        self._dock_at_the_desk: bool | None = None  # Its visibility is kept here during a console.
+        self._aside = DocksAside()
         self.editor: LessonEditor | None = None
         self.toolbar = Toolbar(workspace, self.lecture, self.exporter, self.commands)
         self.addToolBar(self.toolbar)
@@ -143,6 +159,7 @@ class MainWindow(Guarded, QMainWindow):
         ):
             changed.connect(self._changed)
         workspace.advanced.connect(self.frames.soon)
+        self.lecture.playlist.images.failed.connect(self.frames.soon)
         workspace.downloads.changed.connect(self.frames.soon)
         document.closing.connect(self._remarked.clear)
         for edit in (document.opened, workspace.edited, workspace.playback.text_read):
@@ -177,8 +194,9 @@ class MainWindow(Guarded, QMainWindow):
 
     def save_preferences(self) -> None:
         preferences = self.preferences
-        if self._dock_at_the_desk is None:  # The console's layout is not the desk's.
+        if not self.presenter.has_console:  # The console's layout is not the desk's.
             preferences.geometry = _as_text(self.saveGeometry())
+        if not self._aside:
             preferences.layout = _as_text(self.saveState())
         preferences.pace = self.workspace.playback.pace
         self.startup.note_place()
@@ -190,23 +208,23 @@ class MainWindow(Guarded, QMainWindow):
         document = self.workspace.document
         self.commands.refresh(self.presenter.active)  # A key may come before the next frame.
         self.setProperty("presenting", self.presenter.active)
-        self._make_room_for_console()
+        self._make_room()
         name = document.experiment.title or ("Lab" if self.workspace.in_lab else "Untitled")
         if document.own_file:
             name = document.own_file.name
+        elif page := self.lecture.playlist.page:
+            name = page.deck.name
         self.setWindowTitle(f"{name.replace('[*]', '[*][*]')}[*] – NormLab")
         if document.modified != self.isWindowModified():
             self.setWindowModified(document.modified)
         self._autosave.start()
         self.frames.now()
 
-    def _make_room_for_console(self) -> None:
-        if self.presenter.has_console and self._dock_at_the_desk is None:
-            self._dock_at_the_desk = not self.dock.isHidden()
-            self.dock.hide()
-        elif not self.presenter.has_console and self._dock_at_the_desk is not None:
-            self.dock.setVisible(self._dock_at_the_desk)
-            self._dock_at_the_desk = None
+    def _make_room(self) -> None:
+        on_page = self.lecture.playlist.page is not None
+        self._aside.set_aside(self.dock, on_page or self.presenter.has_console)
+        if self.editor:
+            self._aside.set_aside(self._editor_dock, on_page)
 
     def refresh(self) -> None:
         for _ in self._frame():
@@ -214,7 +232,7 @@ class MainWindow(Guarded, QMainWindow):
 
     def _frame(self) -> Iterator[None]:
         """Draw one frame, and yield between its parts so that keys can be heard."""
-        workspace = self.workspace
+        workspace, playlist = self.workspace, self.lecture.playlist
         projector = self.presenter.projector
         focused = self.focusWidget()
         self._follow_scheme()
@@ -222,9 +240,8 @@ class MainWindow(Guarded, QMainWindow):
         script = narration.script(self.lecture)
         state, offers = state_notice(workspace, self.opener)
         if projector:
-            projector.message.say(
-                "" if self.presenter.has_console else self.stage.message.text or state
-            )
+            said = self.stage.message.text or state or deck_notice(playlist, to_the_class=True)
+            projector.message.say("" if self.presenter.has_console else said)
             yield from projector.frame(script, self.preferences.zoom)
             if not self.presenter.has_console:
                 return
@@ -239,6 +256,7 @@ class MainWindow(Guarded, QMainWindow):
         elif not state:
             state, offers = what_if_notice(workspace, self.lecture)
         self.stage.state.say(state, *offers)
+        self.stage.deck_problem.say(deck_notice(playlist))
         self.toolbar.refresh(self.theme)
         if not self.dock.isHidden():
             self.sidebar.refresh()
@@ -329,7 +347,9 @@ class MainWindow(Guarded, QMainWindow):
         figure.lay_out()
         focused = self.focusWidget()
         chart = figure.charts[0]
-        if event.key() in (Qt.Key.Key_Left, Qt.Key.Key_Right):
+        if self.lecture.playlist.page and event.key() in _PAGE_TURNS:
+            self.commands[_PAGE_TURNS[event.key()]].trigger()
+        elif event.key() in (Qt.Key.Key_Left, Qt.Key.Key_Right):
             self.setFocus()
             chooser = self.stage.vote if self.stage.vote.isVisible() else chart
             chooser.choose(1 if event.key() == Qt.Key.Key_Right else -1)
@@ -341,7 +361,7 @@ class MainWindow(Guarded, QMainWindow):
             focused.showMenu()
         elif isinstance(focused, QAbstractButton):
             focused.click()
-        else:
+        elif not self.lecture.playlist.page:
             chart.pick()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:

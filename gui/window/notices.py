@@ -17,6 +17,7 @@ from normlab.gui.look.coverage import font_notes
 from normlab.gui.panels.banner import Offer
 from normlab.gui.state.downloads import FOR_LECTURE, FOR_RUNS, Downloads
 from normlab.gui.state.lecture import Lecture
+from normlab.gui.state.playlist import Playlist
 from normlab.gui.state.studies import format_duration
 from normlab.gui.state.workspace import Workspace
 from normlab.gui.window.opener import Opener
@@ -58,6 +59,15 @@ def state_notice(workspace: Workspace, opener: Opener) -> tuple[str, list[Offer]
         text = f"Earlier runs of {steps:,} steps are not drawn yet."
         return text, [("Train them", playback.train_ghosts)]
     return "", []
+
+
+def deck_notice(playlist: Playlist, to_the_class: bool = False) -> str:
+    """Name the decks that lack pages. Without a console, that is said only until the next move."""
+    undrawn = playlist.images.problem(playlist.page) if playlist.page else ""
+    if to_the_class and not (playlist.problems_are_news or playlist.lost or undrawn):
+        return ""
+    problems = playlist.problems or filter(None, [undrawn])
+    return " ".join(f"{problem}." for problem in problems)
 
 
 def download_notice(downloads: Downloads) -> tuple[str, list[Offer]]:

@@ -7,6 +7,7 @@ from PySide6.QtGui import QGuiApplication, QScreen
 from PySide6.QtWidgets import QApplication, QMainWindow
 
 from normlab.gui.desktop.wakefulness import stay_awake
+from normlab.gui.state.playlist import Playlist
 from normlab.gui.state.preferences import ZOOM, Preferences
 from normlab.gui.state.workspace import Workspace
 from normlab.gui.window.dialogs import HOSTS_DIALOGS
@@ -19,9 +20,16 @@ _ZOOM_STEP = 0.1
 class Presenter(QObject):
     changed = Signal()
 
-    def __init__(self, window: QMainWindow, workspace: Workspace, preferences: Preferences) -> None:
+    def __init__(
+        self,
+        window: QMainWindow,
+        workspace: Workspace,
+        playlist: Playlist,
+        preferences: Preferences,
+    ) -> None:
         super().__init__(window)
         self._window, self._workspace, self._preferences = window, workspace, preferences
+        self._playlist = playlist
         self.projector: Projector | None = None
         self.has_console = False  # whether the main window is in view beside the slides
         self._console = ConsolePlace(window)
@@ -142,7 +150,7 @@ class Presenter(QObject):
         blanked = self.blanked
         self._discard()
         self._let_sleep = self._let_sleep or stay_awake()
-        projector = Projector(self._workspace, self._window.actions(), windowed)
+        projector = Projector(self._workspace, self._playlist, self._window.actions(), windowed)
         projector.setProperty(HOSTS_DIALOGS, not has_console)
         projector.cover.setVisible(blanked)
         self.projector, self.has_console = projector, has_console

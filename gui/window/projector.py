@@ -12,7 +12,9 @@ from normlab.gui.figures.slide import Slide
 from normlab.gui.look.guarded import Guarded
 from normlab.gui.look.theme import Theme
 from normlab.gui.panels.banner import Banner
+from normlab.gui.panels.page_view import PageView
 from normlab.gui.panels.sidebar import Sidebar
+from normlab.gui.state.playlist import Playlist
 from normlab.gui.state.workspace import Workspace
 from normlab.gui.window.digit_keys import DigitKeys
 
@@ -23,7 +25,9 @@ class Projector(Guarded, QWidget):
     lost = Signal()  # It was closed, or the system has ended its full screen.
     resized = Signal()
 
-    def __init__(self, workspace: Workspace, actions: Iterable[QAction], windowed: bool) -> None:
+    def __init__(
+        self, workspace: Workspace, playlist: Playlist, actions: Iterable[QAction], windowed: bool
+    ) -> None:
         super().__init__()
         self._workspace, self.windowed = workspace, windowed
         self.setWindowTitle("NormLab slides")
@@ -33,6 +37,7 @@ class Projector(Guarded, QWidget):
         self.addActions(list(actions))  # The keys work whichever window has the focus.
         DigitKeys(self)
         self.slide: Slide | None = None
+        self._playlist, self.page_view = playlist, PageView(playlist, self)
         self.sidebar: Sidebar | None = None  # over the slide, when there is no console
         self.message = Banner("Message", "#FFE2A8")
         self.message.setParent(self)
@@ -69,7 +74,8 @@ class Projector(Guarded, QWidget):
             self.slide.requested.connect(self._workspace.request)
             self.message.label.setFont(theme.font())
             self.slide.stackUnder(self.message)
-            self.slide.show()
+        if self.sidebar and self._playlist.page:
+            self.sidebar.hide()
         left = 0
         if self.sidebar and self.sidebar.isVisible():
             left = self.sidebar.minimumWidth()
@@ -80,7 +86,10 @@ class Projector(Guarded, QWidget):
         self.slide.setGeometry(self.rect().adjusted(left, 0, 0, -height))
         self.cover.setGeometry(self.rect())
         self.cover.raise_()
-        yield from self.slide.frame(script)
+        self.page_view.refresh(self.slide.geometry())
+        self.slide.setVisible(not self._playlist.page)
+        if not self._playlist.page:
+            yield from self.slide.frame(script)
 
     def toggle_form(self) -> None:
         if not self.sidebar:

@@ -20,6 +20,7 @@ from normlab.gui.panels.banner import Banner
 from normlab.gui.panels.beat_dots import BeatDots
 from normlab.gui.panels.console_notes import ConsoleNotes
 from normlab.gui.panels.equations import Equations
+from normlab.gui.panels.page_view import PageView
 from normlab.gui.panels.sliders import Sliders
 from normlab.gui.panels.timeline import Timeline
 from normlab.gui.panels.view_options import ViewOptions
@@ -67,10 +68,12 @@ class Stage(Guarded, QWidget):
         self._card.installEventFilter(self)
         self.why = link_button(actions["why"], "Why?  ›")
         self.why.setParent(self._card)
+        self.page_view = PageView(lecture.playlist, self._card)
         self._build_slide(Theme())
         self.under = UnderSlide(workspace, lecture)
         self.message = Banner("Message", "#FFE2A8")
         self.state = Banner("State of the work", "#D6E8F7")
+        self.deck_problem = Banner("Problem with a PDF", "#FFE2A8")
         self.download = Banner("Download", "#DDF0D5")
         self.sliders = Sliders(workspace, QBoxLayout.Direction.LeftToRight)
         self.all_settings = ActionButton(actions["form"], text="All settings")
@@ -100,7 +103,7 @@ class Stage(Guarded, QWidget):
         column.setSpacing(3)
         column.addWidget(self._header)
         column.addWidget(self._card, 1)
-        for part in (self.under, self.state, self.download, self.message):
+        for part in (self.under, self.state, self.deck_problem, self.download, self.message):
             column.addWidget(part)
         column.addWidget(self.equations)
         column.addWidget(self._console_row)
@@ -111,6 +114,7 @@ class Stage(Guarded, QWidget):
 
     def apply_theme(self, theme: Theme) -> None:
         self._card.theme = theme
+        self.page_view.set_colours(theme.paper, theme.rule)
         for part in (self._header, self.why, self.equations, self._console_row, self._footer):
             part.setStyleSheet(style_sheet(theme))
 
@@ -123,7 +127,6 @@ class Stage(Guarded, QWidget):
         self.slide = Slide(self._workspace.data, theme, self._card)
         self.slide.requested.connect(self._workspace.request)
         self.vote = Vote(self._lecture, self.slide)
-        self.slide.show()
         self.why.raise_()
 
     def frame(self, script: Script, theme: Theme, mirrored: Slide | None) -> Iterator[None]:
@@ -131,7 +134,8 @@ class Stage(Guarded, QWidget):
         self._show_controls(script, theme)
         theme = theme.enlarged_for(self.size())
         self._show_console(theme, mirrored)
-        if not mirrored:
+        on_page = self._lecture.playlist.page is not None
+        if not (mirrored or on_page):
             self.under.refresh(theme, script, self.width() - 2 * _SIDE_MARGIN, self.height())
         self._columns.activate()
         room = self._card.rect().adjusted(_CARD_MARGIN, _CARD_MARGIN, -_CARD_MARGIN, -_CARD_MARGIN)
@@ -147,6 +151,11 @@ class Stage(Guarded, QWidget):
             self._build_slide(theme)
         self.slide.setGeometry(room)
         self._show_why(theme, room)
+        self.page_view.refresh(room)
+        self.slide.setVisible(not on_page)
+        if on_page:
+            yield
+            return
         yield from self.slide.frame(script)
         self.vote.refresh(narration.may_vote(self._lecture) and not self._workspace.presenting)
 
@@ -169,7 +178,8 @@ class Stage(Guarded, QWidget):
             )
 
     def _show_controls(self, script: Script, theme: Theme) -> None:
-        self._header.setVisible(not self._shows_lab)
+        on_page = self._lecture.playlist.page is not None
+        self._header.setVisible(not (self._shows_lab or on_page))
         origin = self._detour.origin
         self.way_back.setText(f"‹ Back to {origin}")
         self.way_back.setVisible(bool(origin))
@@ -180,17 +190,19 @@ class Stage(Guarded, QWidget):
         self._header_row.setDirection(directions.LeftToRight if fits else directions.TopToBottom)
         self._header_row.activate()
         self.tabs.refresh(self._workspace.data.view.show, script.pictured)
-        self.timeline.refresh(script.pictured, bare=self._shows_lab)
+        self.timeline.refresh(script.pictured and not on_page, bare=self._shows_lab)
         self.dots.refresh(theme)
         self.next.setText("Hurry" if self._lecture.running else "Next")
         for part in (self.back, self.dots, self.next):
             part.setVisible(bool(self._lecture.slides) or self._lecture.playlist.in_lecture)
 
     def _show_console(self, theme: Theme, mirrored: Slide | None) -> None:
-        shown = mirrored is not None
-        self.under.setVisible(not shown)
+        shown, live = mirrored is not None, not self._lecture.playlist.page
+        self.under.setVisible(live and not shown)
         self._console_row.setVisible(shown)
-        self.equations.refresh(self._card.theme, shown)
+        for part in (self.sliders, self.all_settings):
+            part.setVisible(live)
+        self.equations.refresh(self._card.theme, shown and live)
         if shown and not self.notes:
             self.notes = ConsoleNotes(self._lecture)
             self._columns.addWidget(self.notes, 3)
@@ -203,5 +215,5 @@ class Stage(Guarded, QWidget):
         if self.notes and mirrored and not self.notes.isHidden():
             self._columns.activate()
             self.notes.refresh(theme, mirrored)
-        if shown:
+        if shown and live:
             self.sliders.refresh()

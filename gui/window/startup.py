@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from normlab.engine.base.errors import InputError
@@ -10,12 +9,12 @@ from normlab.engine.formats.decks import DeckPage
 from normlab.engine.formats.experiment_file import read_experiment
 from normlab.engine.formats.lectures import Item
 from normlab.engine.formats.sources import (
-    BUILT_IN_LECTURE,
     LAB_FILE,
     is_built_in,
     is_lecture,
 )
 from normlab.engine.formats.sweep_results import holds_sweep, read_sweep
+from normlab.gui.state import stored_place
 from normlab.gui.state.document import check_if_quick
 from normlab.gui.state.drafts import (
     attached_draft,
@@ -32,6 +31,7 @@ from normlab.gui.window.opener import Opener
 class Startup:
     def __init__(self, lecture: Lecture, opener: Opener, preferences: Preferences) -> None:
         self._workspace, self._document = lecture.workspace, lecture.workspace.document
+        self._lecture = lecture
         self._playlist, self._opener, self._preferences = lecture.playlist, opener, preferences
 
     def open(self, path: Path, overrides: Mapping[str, object]) -> None:
@@ -65,15 +65,25 @@ class Startup:
     def restore(self, overrides: Mapping[str, object] | None = None) -> None:
         """Open the last experiment with its unsaved edits, or failing that the lab."""
         preferences, document = self._preferences, self._document
-        with suppress(InputError):
-            self._playlist.use(Path(preferences.lecture or BUILT_IN_LECTURE))
+        problem = ""
+        try:
+            stored_place.restore_lecture(self._playlist, preferences)
+        except InputError as error:
+            problem = f"The last lecture could not be restored: {error}"
+        stored_place.restore_place(self._lecture, preferences)
         try:
             self._open_last()
         except InputError as error:
             self._opener.open_lesson(LAB_FILE)
-            self._workspace.notice.emit(f"The last experiment could not be restored: {error}")
+            problem = f"The last experiment could not be restored: {error}"
+        if problem:
+            self._workspace.notice.emit(problem)
         unchanged = path_to_store(document.path) == (preferences.path, preferences.lesson)
-        if preferences.view and unchanged and not document.experiment.lesson:
+        if (
+            preferences.view
+            and unchanged
+            and not (document.experiment.lesson or self._playlist.page)
+        ):
             self._workspace.look(show=preferences.view)
         if overrides:
             experiment = document.experiment.overridden(overrides)
@@ -83,11 +93,17 @@ class Startup:
 
     def _open_last(self) -> None:
         preferences, drafts = self._preferences, self._opener.drafts
+        item, path = self._playlist.item, stored_path(preferences.path, preferences.lesson)
+        if preferences.on_page and item:
+            self._playlist.come_back()
+            return
+        if item and item == path:
+            self._playlist.expect(item, back=True)
         for unsaved in recoverable():
             if unsaved.name == preferences.draft:
                 drafts.recover(unsaved)
                 return
-        path = stored_path(preferences.path, preferences.lesson) or LAB_FILE
+        path = path or LAB_FILE
         if self._opener.is_lesson(path) and (draft := attached_draft(path)):
             drafts.recover(draft)
         else:
@@ -103,10 +119,10 @@ class Startup:
 
     def note_place(self) -> None:
         """Write where the user is into the preferences, for the next launch."""
-        preferences, source = self._preferences, self._playlist.source
+        preferences = self._preferences
         copy = self._document.held or self._document.current  # A detour is not come back to.
         preferences.path, preferences.lesson = path_to_store(copy.path)
         preferences.draft = copy.name if copy.modified else ""
         if copy is self._document.current:
             preferences.view = self._workspace.data.view.show
-        preferences.lecture = "" if is_built_in(source) else str(source)
+        stored_place.note_place(self._lecture, preferences)
