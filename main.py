@@ -59,7 +59,7 @@ def build_parser(command: str | None) -> argparse.ArgumentParser:
             "source",
             nargs="?",
             metavar="SOURCE",
-            help=f"{_SOURCE}; also sweep results, or a folder of lessons",
+            help=f"{_SOURCE}; also sweep results, a lecture, or a PDF of slides",
         )
         parser.add_argument("--version", action="store_true", help="print the version")
     elif command == "lessons":
@@ -67,7 +67,7 @@ def build_parser(command: str | None) -> argparse.ArgumentParser:
             "source",
             nargs="*",
             metavar="SOURCE",
-            help="lessons or folders of them (default: the built-in lectures)",
+            help="lessons, lectures or PDFs of slides (default: the built-in lectures)",
         )
         parser.add_argument(
             "--check",
@@ -145,48 +145,36 @@ def open_window(args: argparse.Namespace, overrides: dict[str, object]) -> int:
     return launch(application, args.source, overrides)
 
 
-def check_pdf_target(target: Path, sources: Sequence[Path]) -> None:
-    """In `--pdf lec/*.toml`, the shell makes the first lesson the file to write."""
-    from normlab.engine.base.errors import InputError
-    from normlab.engine.base.files import cannot_write
-
-    if not os.path.isfile(target):
-        return
-    try:
-        with target.open("rb") as file:
-            start = file.read(5)
-    except OSError as error:
-        raise cannot_write(target, error) from error
-    is_source = os.path.realpath(target) in map(os.path.realpath, sources)
-    if is_source or target.suffix.lower() == ".toml" or start not in (b"%PDF-", b""):
-        raise InputError(
-            f"--pdf would overwrite {target}, which is not a PDF. "
-            "Name the file to write first, as in --pdf lecture.pdf"
-        )
-
-
 def lessons(args: argparse.Namespace, overrides: dict[str, object]) -> int:
     from normlab.engine.base.errors import InputError
     from normlab.engine.base.pool import parse_jobs
     from normlab.engine.base.values import Several
-    from normlab.engine.formats.lectures import find_lessons
+    from normlab.engine.formats.lectures import expand, find_outline
     from normlab.engine.settings.table import SETTINGS
+    from normlab.gui.terminal import lessons
     from normlab.gui.terminal.download import lessons_with_models
-    from normlab.gui.terminal.lessons import check_lessons, export_lessons, list_lessons
+    from normlab.gui.terminal.progress import note
 
     if args.handout and not args.pdf:
         raise InputError("--handout needs a file to write, as in --pdf handout.pdf --handout")
-    paths, jobs = find_lessons(args.source), parse_jobs(args.jobs, "--jobs")
-    if not (args.pdf or args.check):
-        return list_lessons(paths)
+    outline, jobs = find_outline(args.source), parse_jobs(args.jobs, "--jobs")
     if args.pdf:
-        check_pdf_target(args.pdf, paths)
+        lessons.check_pdf_target(args.pdf, outline)
+    items, problems = expand(outline)
+    if not items:
+        raise InputError("; ".join(problems))
+    for problem in problems:
+        note(problem)
+    status = lessons.BAD_DECK if problems else 0
+    if not (args.pdf or args.check):
+        lessons.list_lessons(items)
+        return status
     kind = Several(SETTINGS["seed"].kind, at_least_one=True)
     seeds = kind.parse("--seeds", args.seeds) if args.check else ()
-    paths = lessons_with_models(paths, args.source, overrides)
+    items = lessons_with_models(items, args.source, overrides)
     if args.pdf:
-        export_lessons(paths, args.pdf, overrides, jobs, args.handout)
-    return check_lessons(paths, seeds, overrides, jobs) if args.check else 0
+        lessons.export_lessons(items, args.pdf, overrides, jobs, args.handout)
+    return (lessons.check_lessons(items, seeds, overrides, jobs) if args.check else 0) or status
 
 
 def write_results(command: str, args: argparse.Namespace, overrides: dict[str, object]) -> int:

@@ -33,7 +33,10 @@ def licence_notices():
         package = distribution(name)
         licence = package.metadata["License-Expression"] or package.metadata["License"] or ""
         files = [
-            f for f in package.files if f.name.upper().startswith(("LICEN", "COPYING", "NOTICE"))
+            file
+            for file in package.files
+            if file.name.upper().startswith(("LICEN", "COPYING", "NOTICE"))
+            or "licenses" in file.parts[1:2]  # such as those of the libraries inside pdfium
         ]
         texts = [file.locate().read_text(encoding="utf-8", errors="replace") for file in files]
         parts.append("\n\n".join([f"{name} {package.version}\n{licence}", *texts]))

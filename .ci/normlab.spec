@@ -3,14 +3,19 @@ import os
 import runpy
 import sys
 
-from PyInstaller.utils.hooks import collect_all, collect_submodules
+from PyInstaller.utils.hooks import (
+    collect_all,
+    collect_data_files,
+    collect_dynamic_libs,
+    collect_submodules,
+)
 
 version = runpy.run_path(f"{SPECPATH}/normlab/engine/base/version.py")["VERSION"]
 chardet_data, chardet_binaries, chardet_modules = collect_all("chardet")
 analysis = Analysis(
     ["start.py"],
     pathex=[SPECPATH],
-    binaries=chardet_binaries,
+    binaries=[*chardet_binaries, *collect_dynamic_libs("pypdfium2_raw")],  # loaded by its path
     datas=[
         ("normlab/resources", "normlab/resources"),
         ("normlab/README.md", "normlab"),  # Help shows this and the docs
@@ -19,6 +24,8 @@ analysis = Analysis(
         ("normlab/engine", "normlab/engine"),  # stored cells are keyed by this source
         ("LICENCES.txt", "."),
         *chardet_data,
+        *collect_data_files("pypdfium2", includes=["version.json"]),  # read on import
+        *collect_data_files("pypdfium2_raw", includes=["version.json"]),
     ],
     hiddenimports=[
         *chardet_modules,

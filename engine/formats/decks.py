@@ -3,11 +3,14 @@
 No deck stays open between calls, so that another program can replace it, on Windows too.
 """
 
+import ctypes
+import io
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -109,3 +112,72 @@ def render_page(page: DeckPage, width: int, height: int) -> NDArray[np.uint8]:
             flags = pdfium.raw.FPDF_ANNOT | pdfium.raw.FPDF_REVERSE_BYTE_ORDER
             pdfium.raw.FPDF_RenderPageBitmap(bitmap, sheet, 0, 0, columns, rows, 0, flags)
             return np.array(bitmap.to_numpy(), np.uint8, order="C")
+
+
+def check_not_a_deck(target: Path, decks: Iterable[Path]) -> None:
+    """Refuse to write to one of these decks, by whatever name or link it is reached."""
+    for deck in set(decks):
+        same = os.path.realpath(target) == os.path.realpath(deck)
+        with suppress(OSError):
+            same = same or os.path.samefile(target, deck)
+        if same:
+            raise InputError(
+                f"{target.name} holds the lecture's own slides, which NormLab never writes over. "
+                "Choose another name"
+            )
+
+
+def creator_of(pdf: Path) -> str:
+    """The program that made it. It is empty if the PDF does not say, or cannot be read."""
+    with suppress(InputError), _opened(pdf) as document:
+        return str(document.get_metadata_value("Creator"))
+    return ""
+
+
+def _saved_in_order(document: Any, order: Sequence[int]) -> bytes:
+    """`order` has the present index of each page that is to stay."""
+    import pypdfium2 as pdfium
+
+    indices = (ctypes.c_int * len(order))(*order)
+    if not pdfium.raw.FPDF_MovePages(document, indices, len(order), 0):
+        raise InputError("the pages cannot be put in order")
+    while len(document) > len(order):
+        document.del_page(len(order))
+    document.save(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def copy_pages(pages: Sequence[DeckPage]) -> bytes:
+    """A PDF of these pages, as vectors and text."""
+    import pypdfium2 as pdfium
+
+    places: dict[Path, list[int]] = {}
+    for place, page in enumerate(pages):
+        places.setdefault(page.deck, []).append(place)
+    with _PDFIUM, closing(pdfium.PdfDocument.new()) as copy:
+        for deck, wanted in places.items():
+            numbers = [pages[place].number for place in wanted]
+            with _opened(deck) as document:
+                if max(numbers) > len(document):
+                    raise InputError(too_short(deck, len(document), max(numbers)))
+                # Only pages that are imported in one call share their fonts and pictures.
+                copy.import_pages(document, [number - 1 for number in numbers])
+        imported = [place for wanted in places.values() for place in wanted]
+        return _saved_in_order(copy, sorted(range(len(pages)), key=imported.__getitem__))
+
+
+def insert_pages(slides: bytes, pages: bytes, is_page: Sequence[bool]) -> bytes:
+    """One PDF from two. At each place it takes the next of `pages`, or else of `slides`.
+
+    Slides that are left over are dropped.
+    """
+    import pypdfium2 as pdfium
+
+    with (
+        _PDFIUM,
+        closing(pdfium.PdfDocument(slides)) as whole,
+        closing(pdfium.PdfDocument(pages)) as inserted,
+    ):
+        next_slide, next_page = count(), count(len(whole))
+        whole.import_pages(inserted)
+        return _saved_in_order(whole, [next(next_page if each else next_slide) for each in is_page])

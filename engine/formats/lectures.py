@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import tomlkit
-
 from normlab.engine.base.errors import InputError, located, shown, unknown
 from normlab.engine.base.files import read_bytes, write_atomically
 from normlab.engine.base.values import Several, Text
@@ -30,7 +28,6 @@ from normlab.engine.formats.sources import (
     toml_files,
 )
 from normlab.engine.formats.syntax import check_path, decode_toml
-from normlab.engine.formats.toml_edit import with_comments_of
 from normlab.engine.settings.spelling import match_keys
 
 MAX_LESSONS = 500
@@ -47,6 +44,10 @@ Entry = Path | DeckRange  # one line of its list
 class Outline:
     title: str
     entries: tuple[Entry, ...]
+
+    @property
+    def decks(self) -> set[Path]:
+        return {entry.deck for entry in self.entries if isinstance(entry, DeckRange)}
 
 
 class Expanded(NamedTuple):
@@ -176,6 +177,10 @@ def _name_of(entry: Entry, lecture: Path) -> str:
 
 def _retyped(old: str, title: str, names: Sequence[str]) -> str:
     """The old text with this title and list. A comment beside an entry stays beside it."""
+    import tomlkit  # only saving needs it, so launching does not wait for it
+
+    from normlab.engine.formats.toml_edit import with_comments_of
+
     document = tomlkit.parse(old)
     keys = {key.casefold(): key for key in document}
     document[keys.get("title", "title")] = title
@@ -212,7 +217,13 @@ def lessons_as_taught() -> list[Path]:
     return [path for lecture in built_in_lectures() for path in lesson_paths(lecture)]
 
 
+def find_outline(sources: Sequence[str]) -> Outline:
+    """These files, ids and lectures as one lecture; with none, the built-in ones."""
+    entries: list[Entry] = []
+    for path in [resolve_source(source) for source in sources] or built_in_lectures():
+        entries += read_outline(path).entries if is_lecture(path) else [path]
+    return Outline("", tuple(entries))
+
+
 def find_lessons(sources: Sequence[str]) -> list[Path]:
-    """The lessons that these files, ids and lectures stand for; with none, the built-in ones."""
-    paths = [resolve_source(source) for source in sources] or built_in_lectures()
-    return [each for path in paths for each in (lesson_paths(path) if is_lecture(path) else [path])]
+    return [entry for entry in find_outline(sources).entries if isinstance(entry, Path)]

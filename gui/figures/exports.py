@@ -24,6 +24,7 @@ from normlab.engine.base.pool import Pool
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.view import METRICS, VIEWS, Export, Work
 from normlab.engine.formats import outputs
+from normlab.engine.formats.decks import DeckPage, copy_pages, insert_pages
 from normlab.engine.formats.experiment_file import portable_toml
 from normlab.engine.formats.sweep_results import write_sweep
 from normlab.engine.studies.result import Finished, SweepResult
@@ -153,28 +154,44 @@ def write_figure(name: str, data: PlotData, export: Export, path: Path, pool: Po
 
 
 def write_lecture(
-    lessons: Sequence[Experiment], path: Path, pool: Pool, store: CellStore | None, handout: bool
+    parts: Sequence[Experiment | DeckPage],
+    path: Path,
+    pool: Pool,
+    store: CellStore | None,
+    handout: bool,
 ) -> Exporting:
-    """Write a page for each beat, from real runs. A handout adds the beat's paragraph."""
+    """Write a page for each beat, from real runs. A handout adds the beat's paragraph.
+
+    A deck's pages are copied as they are, and first, since it may change while the lessons run.
+    """
+    pages = [part for part in parts if isinstance(part, DeckPage)]
+    copied = (yield Elsewhere.call(copy_pages, pages)) if pages else None
     theme = replace(export_theme(_SLIDE), medium=Medium.SLIDE)
-    texts = []
+    texts, is_page = [], []
+    done, total = 0, len(parts) - len(pages)
     with pdf_pages(buffer := QBuffer(), _SLIDE, "NormLab") as add_page:
-        for number, experiment in enumerate(lessons, start=1):
-            yield ExportProgress(number - 1, len(lessons))
-            with located(experiment.title or f"lesson {number}"):
-                shown = yield Elsewhere(rerun_lesson(experiment, pool, store))
+        for part in parts:
+            if isinstance(part, DeckPage):
+                is_page.append(True)
+                continue
+            yield ExportProgress(done, total)
+            with located(part.title or f"lesson {done + 1}"):
+                shown = yield Elsewhere(rerun_lesson(part, pool, store))
             for data, script in shown:
+                is_page.append(False)
                 slide = Slide(data, theme)
                 slide.resize(_SLIDE.width, _SLIDE.height)
-                slide.show_script(
-                    script._replace(title=f"{number}/{len(lessons)} · {script.title}")
-                )
+                slide.show_script(script._replace(title=f"{done + 1}/{total} · {script.title}"))
                 page = HandoutPage(slide) if handout else slide
                 add_page(page)
                 texts += painted_texts(page)
                 shiboken6.delete(page)
-                yield ExportProgress(number - 1, len(lessons))
-    yield Elsewhere.call(write_atomically, path, bytes(buffer.data().data()))
+                yield ExportProgress(done, total)
+            done += 1
+    content = bytes(buffer.data().data())
+    if copied:
+        content = yield Elsewhere.call(insert_pages, content, copied, is_page)
+    yield Elsewhere.call(write_atomically, path, content)
     return texts
 
 

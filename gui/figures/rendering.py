@@ -81,7 +81,7 @@ def pdf_pages(buffer: QBuffer, export: Export, title: str) -> Iterator[Callable[
     writer, dpi, painter = QPdfWriter(buffer), dots_an_inch(export), QPainter()
     writer.setResolution(dpi)
     writer.setTitle(title)
-    writer.setCreator(f"NormLab {VERSION}")
+    writer.setCreator(f"NormLab {VERSION}")  # by which --pdf knows what it may replace
 
     def add_page(widget: Painted) -> None:
         size = QSizeF(widget.size()) * 72 / dpi
@@ -97,6 +97,8 @@ def pdf_pages(buffer: QBuffer, export: Export, title: str) -> Iterator[Callable[
 
     try:
         yield add_page
+        if not painter.isActive():  # With nothing added, it is still a PDF, of one blank page.
+            painter.begin(writer)
     finally:
         if painter.isActive():
             painter.end()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from normlab.engine.base.errors import InputError, unknown
 from normlab.engine.base.files import MEGABYTE
-from normlab.engine.formats.lectures import find_lessons
+from normlab.engine.formats.lectures import Item, find_lessons
 from normlab.engine.formats.sources import lesson_id, load_experiment, resolve_source
 from normlab.engine.pretrained.config import ModelSource
 from normlab.engine.pretrained.download import bytes_to_fetch, download, files_to_fetch, megabytes
@@ -47,21 +47,22 @@ def download_models(typed: Sequence[str]) -> int:
 
 
 def lessons_with_models(
-    paths: Sequence[Path], sources: Sequence[str], overrides: Mapping[str, object]
-) -> list[Path]:
+    items: Sequence[Item], sources: Sequence[str], overrides: Mapping[str, object]
+) -> list[Item]:
     """A lesson that is asked for by name gets its models. Any other that lacks them is left out."""
     named, kept = set(map(resolve_source, sources)), []
-    for path in paths:
-        names = load_experiment(path, overrides=overrides).releases_used()
-        if path in named:
-            fetch(names)
-        elif lacking := list(dict.fromkeys(name for name, _ in files_to_fetch(names))):
-            note(
-                f"skipping {lesson_id(path)}, which needs {labels(lacking)}; "
-                f"run `normlab download {' '.join(lacking)}` first to include it"
-            )
-            continue
-        kept.append(path)
+    for item in items:
+        if isinstance(item, Path):
+            names = load_experiment(item, overrides=overrides).releases_used()
+            if item in named:
+                fetch(names)
+            elif lacking := list(dict.fromkeys(name for name, _ in files_to_fetch(names))):
+                note(
+                    f"skipping {lesson_id(item)}, which needs {labels(lacking)}; "
+                    f"run `normlab download {' '.join(lacking)}` first to include it"
+                )
+                continue
+        kept.append(item)
     if not kept:
         raise InputError("every one of these lessons needs a download first")
     return kept

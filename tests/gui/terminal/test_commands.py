@@ -305,10 +305,10 @@ def test_a_pdf_never_takes_the_place_of_another_kind_of_file(call, source, tmp_p
     assert (status, f"overwrite {target}" in complaint, target.read_text()) == (2, True, content)
 
 
-@pytest.mark.parametrize("content", [b"", b"%PDF-1.4 last week's"])
-def test_a_pdf_takes_the_place_of_an_earlier_one(call, source, tmp_path, content):
-    (target := tmp_path / "lecture.pdf").write_bytes(content)
-    assert call("lessons", "--pdf", target, source)[0] == 0
+def test_a_pdf_takes_the_place_of_an_empty_file_or_an_earlier_one(call, source, tmp_path):
+    (target := tmp_path / "lecture.pdf").touch()
+    for _ in range(2):
+        assert call("lessons", "--pdf", target, source)[0] == 0
     assert target.read_bytes().rstrip().endswith(b"%%EOF")
 
 
