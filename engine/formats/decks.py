@@ -47,6 +47,10 @@ def too_short(deck: Path, pages: int, wanted: int) -> str:
     return f"{deck.name} has only {pages} page{'s' * (pages != 1)}, so page {wanted} is missing"
 
 
+def _damaged(deck: Path) -> InputError:
+    return InputError(f"{deck.name} is damaged or only half written. Export it again")
+
+
 def _check_whole(deck: Path) -> None:
     """Of a file that is half written, pdfium may show blank pages and report nothing."""
     try:
@@ -63,7 +67,7 @@ def _check_whole(deck: Path) -> None:
     if b"%PDF-" not in start:
         raise InputError(f"{deck.name} is not a PDF. Export the slides as one")
     if b"%%EOF" not in end:
-        raise InputError(f"{deck.name} is damaged or only half written. Export it again")
+        raise _damaged(deck)
 
 
 @contextmanager
@@ -72,21 +76,21 @@ def _opened(deck: Path) -> Iterator[Any]:
 
     _check_whole(deck)
     with _PDFIUM:
-        try:
-            with closing(pdfium.PdfDocument(deck)) as document:
-                if len(document) > MAX_PAGES:
-                    raise InputError(
-                        f"{deck.name} has {len(document):,} pages; the limit is {MAX_PAGES:,}"
-                    )
+        # Given a path, PdfDocument would leave a file that has no pages open for good.
+        if not (handle := pdfium.raw.FPDF_LoadDocument(os.fsencode(deck) + b"\0", None)):
+            locked = (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY)
+            if pdfium.raw.FPDF_GetLastError() in locked:
+                raise InputError(f"{deck.name} is locked. Export it without a password")
+            raise _damaged(deck)
+        with closing(pdfium.PdfDocument(handle)) as document:
+            if not (pages := len(document)):
+                raise InputError(f"{deck.name} has no pages. Export it again")
+            if pages > MAX_PAGES:
+                raise InputError(f"{deck.name} has {pages:,} pages; the limit is {MAX_PAGES:,}")
+            try:
                 yield document
-        except FileNotFoundError as error:  # It is being replaced just now.
-            raise InputError(f"{deck.name} is missing from {deck.parent}") from error
-        except pdfium.PdfiumError as error:
-            if error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY):
-                problem = "is locked. Export it without a password"
-            else:
-                problem = "is damaged or has no pages. Export it again"
-            raise InputError(f"{deck.name} {problem}") from error
+            except pdfium.PdfiumError as error:
+                raise _damaged(deck) from error
 
 
 def page_count(deck: Path) -> int:

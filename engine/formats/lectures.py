@@ -32,9 +32,10 @@ from normlab.engine.settings.spelling import match_keys
 
 MAX_LESSONS = 500
 MAX_ITEMS = 3000  # lessons and pages together
-_LISTED = Several(Text(4096), at_least_one=True, keeps_repeats=True)
-_DECK_AND_PAGES = re.compile(r"(.*\.pdf)(?:\s*#([^/\\]*))?", re.I)
+_LISTED = Several(Text(4096, exact=True), at_least_one=True, keeps_repeats=True)
+_DECK_AND_PAGES = re.compile(r"(.*\.pdf)(?:\s*#([^/\\]*))?", re.I | re.S)
 _PAGES = re.compile(r"(?:page=)?(\d{1,9})(?:\s*([-\u2010-\u2015\u2212]+)\s*(\d{1,9})?)?", re.I)
+_LISTED_LINE = re.compile(r"""["']([^"']*)["'][ \t,]*(#.*)?""")
 
 Item = Path | DeckPage  # one stop of a lecture
 Entry = Path | DeckRange  # one line of its list
@@ -128,7 +129,7 @@ def read_outline(lecture: Path) -> Outline:
     else:
         with located(lecture.name):
             _check_length(names := _LISTED.parse("lessons", _list_in(lecture).get("lessons", [])))
-            _check_length(entries := tuple(_entry(name, lecture) for name in names))
+            _check_length(entries := tuple(_entry(name.strip(), lecture) for name in names))
     return Outline(lecture_title(lecture), entries)
 
 
@@ -161,7 +162,8 @@ def _path_from(lecture: Path, path: Path) -> str:
     with suppress(ValueError):  # No relative path leads to another of Windows's drives.
         name = Path(os.path.relpath(path, lecture.parent)).as_posix()
     name = f"./{name}" if name[0].isspace() else name
-    if _beside(lecture, _LISTED.parse("lessons", name)[0]) != _absolute(path):
+    check_path(name)
+    if _beside(lecture, name.strip()) != _absolute(path):
         raise InputError(f"a lecture cannot list {path}. Give it a plainer name")
     return name
 
@@ -175,8 +177,22 @@ def _name_of(entry: Entry, lecture: Path) -> str:
     return deck if entry == DeckRange(entry.deck) else f"{deck}#{entry.first}-{entry.last or ''}"
 
 
+def _comments_by_name(text: str) -> dict[str, tuple[list[str], str]]:
+    """For each entry that has a line to itself, the comments above it and the one beside it."""
+    comments: dict[str, tuple[list[str], str]] = {}
+    above: list[str] = []
+    for line in map(str.strip, text.split("\n")):
+        if line.startswith("#"):
+            above.append(line)
+        elif line:
+            if match := _LISTED_LINE.fullmatch(line):
+                comments.setdefault(match[1], (above, match[2] or ""))
+            above = []
+    return comments
+
+
 def _retyped(old: str, title: str, names: Sequence[str]) -> str:
-    """The old text with this title and list. A comment beside an entry stays beside it."""
+    """The old text with this title and list. An entry takes its comments along."""
     import tomlkit  # only saving needs it, so launching does not wait for it
 
     from normlab.engine.formats.toml_edit import with_comments_of
@@ -184,9 +200,11 @@ def _retyped(old: str, title: str, names: Sequence[str]) -> str:
     document = tomlkit.parse(old)
     keys = {key.casefold(): key for key in document}
     document[keys.get("title", "title")] = title
-    remarks = dict(re.findall(r"""(?m)^\s*["']([^"'\n]*)["']\s*,?[ \t]*(#.*)$""", old))
-    lines = (f"  {tomlkit.item(name).as_string()},  {remarks.pop(name, '')}" for name in names)
-    listed = "\n".join(["[", *map(str.rstrip, lines), "]"])
+    comments, lines = _comments_by_name(old), []
+    for name in names:
+        above, beside = comments.pop(name, ([], ""))
+        lines += [*above, f"{tomlkit.item(name).as_string()},  {beside}".rstrip()]
+    listed = "[\n" + "".join(f"  {line}\n" for line in lines) + "]"
     document[keys.get("lessons", "lessons")] = tomlkit.array(listed)
     return with_comments_of(old, tomlkit.dumps(document))
 

@@ -118,7 +118,7 @@ def check_lessons(
 
 
 def check_pdf_target(target: Path, outline: Outline) -> None:
-    """In `--pdf lec/*.toml` or `--pdf deck.pdf`, what was meant as a source is the file to write."""
+    """In `--pdf lec/*.toml` or `--pdf deck.pdf`, an intended source is the file to write."""
     check_not_a_deck(target, outline.decks)
     if not os.path.isfile(target):
         return
