@@ -1,7 +1,7 @@
 """The window's export commands. One runs at a time, with its progress in the toolbar."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +14,8 @@ from normlab.engine.base.errors import InputError
 from normlab.engine.base.files import make_folder, unused_path, write_atomically
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.formats import outputs
-from normlab.engine.formats.lectures import lessons_as_taught
+from normlab.engine.formats.decks import DeckPage, check_not_a_deck
+from normlab.engine.formats.lectures import expand, lessons_as_taught
 from normlab.engine.formats.sources import lesson_id
 from normlab.engine.formats.sweep_results import write_sweep
 from normlab.engine.pretrained.releases import labels
@@ -130,8 +131,9 @@ class Exporter(QObject):
         dialog.open()
 
     def _write_figure(self, order: ExportOrder) -> None:
-        self._preferences.remember_export(order.export, order.path)
-        self._start(write_figure(*order, self._workspace.pool), order.path.name)
+        if self._spares_the_decks(order.path):
+            self._preferences.remember_export(order.export, order.path)
+            self._start(write_figure(*order, self._workspace.pool), order.path.name)
 
     def copy(self) -> None:
         with laid_out(
@@ -169,34 +171,48 @@ class Exporter(QObject):
             self._start_call(f"the lessons into {folder.name}", copy_into, folder)
 
     def lecture_pdf(self, handout: bool = False) -> None:
-        """Export every lesson as it stands, with its unsaved edits."""
-        document, lecture = self._workspace.document, self._lecture
+        """Export every page, and every lesson as it stands, with its unsaved edits."""
+        document, playlist = self._workspace.document, self._lecture.playlist
 
-        def export(path: Path, lessons: list[Experiment]) -> Exporting:
+        def export(path: Path, parts: Sequence[Experiment | DeckPage]) -> Exporting:
             store = None
             with suppress(InputError):
                 store = cell_store()
-            return (yield from write_lecture(lessons, path, self._workspace.pool, store, handout))
+            return (yield from write_lecture(parts, path, self._workspace.pool, store, handout))
 
         kind = "handout" if handout else "lecture"
-        if path := ask_for_path(
-            self._window, self._preferences, f"Export the {kind}", f"{kind}.pdf"
-        ):
-            lessons = [document.experiment]
-            try:
-                if lecture.playlist.in_lecture:
-                    lessons = self._with_models(
-                        [as_edited(document, p) for p in lecture.playlist.lessons]
-                    )
-            except InputError as error:
-                self.notice.emit(f"The export of {path.name} is unfinished: {error}")
-            else:
-                self._start(export(path, lessons), path.name)
+        taken = {deck.name.casefold() for deck in playlist.outline.decks}
+        name = f"{kind}-with-lessons.pdf" if f"{kind}.pdf" in taken else f"{kind}.pdf"
+        path = ask_for_path(self._window, self._preferences, f"Export the {kind}", name)
+        if not path or not self._spares_the_decks(path):
+            return
+        try:
+            parts = self._lecture_parts() if playlist.in_lecture else [document.experiment]
+        except InputError as error:
+            self.notice.emit(f"The export of {path.name} is unfinished: {error}")
+        else:
+            self._start(export(path, parts), path.name)
 
-    def _with_models(self, lessons: list[Experiment]) -> list[Experiment]:
-        kept = []
+    def _spares_the_decks(self, path: Path) -> bool:
+        try:
+            check_not_a_deck(path, self._lecture.playlist.outline.decks)
+        except InputError as error:
+            self.notice.emit(str(error))
+            return False
+        return True
+
+    def _lecture_parts(self) -> list[Experiment | DeckPage]:
+        """All that can be exported. The lecturer is told of the rest."""
+        items, problems = expand(self._lecture.playlist.outline)
+        if not items:
+            raise InputError("; ".join(problems))
+        kept: list[Experiment | DeckPage] = []
         lacking: list[str] = []
-        for lesson in lessons:
+        for item in items:
+            if isinstance(item, DeckPage):
+                kept.append(item)
+                continue
+            lesson = as_edited(self._workspace.document, item)
             names = self._workspace.downloads.lacking(lesson.releases_used())
             lacking += names
             if not names:
@@ -205,11 +221,14 @@ class Exporter(QObject):
             raise InputError(
                 f"its lessons need {labels(lacking)}, which the Lecture menu downloads"
             )
+        left_out = [f"The PDF leaves out pages: {problem}." for problem in problems]
         if lacking:
-            self.notice.emit(
+            left_out.append(
                 f"The PDF leaves out the lessons that need {labels(lacking)}, "
                 "which the Lecture menu downloads."
             )
+        if left_out:
+            self.notice.emit(" ".join(left_out))
         return kept
 
     def everything(self) -> None:

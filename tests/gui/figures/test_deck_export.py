@@ -14,7 +14,7 @@ def week(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_deck(tmp_path / "week3.pdf", 4, sizes=(WIDE, FOUR_BY_THREE))
     write_deck(tmp_path / "extra.pdf", 1, words="Extra")
-    beats = [{"says": "Live.", "check": "1 < 2"}, {"says": "Live again."}]
+    beats = [{"says": "Live.", "check": 'verdict("pre") == "slow"'}, {"says": "Live again."}]
     (tmp_path / "live.toml").write_text(portable_toml(tiny(title="Mine", beat=beats)))
     (path := tmp_path / "week3.toml").write_text(
         'lessons = ["week3.pdf#3-", "live.toml", "extra.pdf", "week3.pdf#1", "week3.pdf#3"]'
@@ -85,3 +85,23 @@ def test_a_bad_deck_is_named_and_fails_the_command_but_the_rest_runs(lessons, we
 def test_a_deck_cannot_be_trained(week, capsys):
     assert main(["run", "week3.pdf", "--out", "."]) == 2
     assert "week3.pdf is a PDF, which holds no experiment" in capsys.readouterr().err
+
+
+def test_the_window_exports_pages_too_and_names_those_that_it_cannot(launch, answer, week):
+    app, told = launch(week), []
+    app.window.exporter.notice.connect(told.append)
+    os.remove("extra.pdf")
+    out = answer(week.with_name("out.pdf"))
+    app.menu("Lecture", "Export the Lecture as")
+    app.exported()
+    assert pages_of(out) == [page for page in IN_ORDER if page != "Extra 1"]
+    assert "leaves out pages: extra.pdf is missing" in told[0]
+
+
+def test_the_window_never_writes_over_a_deck(launch, answer, week):
+    app, told = launch(week), []
+    app.window.exporter.notice.connect(told.append)
+    before = (deck := answer(week.with_suffix(".pdf"))).read_bytes()
+    app.menu("Lecture", "Export the Lecture as")
+    assert not app.window.exporter.busy
+    assert ("never writes over" in told[0], deck.read_bytes()) == (True, before)
