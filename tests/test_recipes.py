@@ -7,7 +7,6 @@ from dataclasses import fields
 import pytest
 
 from normlab import engine
-from normlab.engine.claims.suggestions import _SENTENCES
 from normlab.engine.experiments.view import METRICS, VIEWS
 from normlab.engine.formats.sources import built_in_lessons, exercises, lesson_id
 from normlab.engine.model.architectures import ARCHITECTURES, PLAIN
@@ -100,10 +99,6 @@ def test_each_view_has_a_figure_that_opens_in_it():
     for name in VIEWS:
         assert opens_in.get(name) == name, "see FIGURES, in figures/catalogue.py"
     assert {*opens_in.values()} == {*VIEWS}
-
-
-def test_each_view_of_results_has_sentences_to_suggest():
-    assert {*VIEWS} - {*_SENTENCES} == {"blocks"}, "see claims/suggestions.py"
 
 
 def test_the_views_of_one_heading_stand_together():

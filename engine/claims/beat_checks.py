@@ -82,13 +82,13 @@ def wanted_steps(experiment: Experiment) -> frozenset[int]:
 
 def needs_race(beat: Beat, histories: Sequence[History]) -> bool:
     """Whether `check_beat` must ask a model, or repeat a step. If not, it is quick."""
-    measures = _visible(beat, Results(histories))
+    measures = visible_measures(beat, Results(histories))
     return bool(_models_asked(beat.claims, measures) or _unmeasured(beat.claims, measures))
 
 
 def check_beat(beat: Beat, results: Results) -> Generator[None, None, Findings]:
     """Check the claims against the work as it was at the beat's stop. It yields as it retrains."""
-    claims, measures = beat.claims, _visible(beat, results)
+    claims, measures = beat.claims, visible_measures(beat, results)
     readers, remeasured = {}, {}
     race = results.race
     if race:
@@ -106,7 +106,7 @@ def check_beat(beat: Beat, results: Results) -> Generator[None, None, Findings]:
     return findings_or_reason(claims, replace(measures, readers=readers, remeasured=remeasured))
 
 
-def _visible(beat: Beat, results: Results) -> Measures:
+def visible_measures(beat: Beat, results: Results) -> Measures:
     needed = needs(beat)
     return Measures(
         [history.until(beat.stop) for history in results.histories] if Work.RACE in needed else (),

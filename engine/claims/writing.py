@@ -1,9 +1,8 @@
-"""The text of a check: spelling a measurement, and joining and parting its conditions."""
+"""The text of a check: spelling a measurement, and parting its conditions."""
 
 import ast
 import json
 
-from normlab.engine.base.errors import InputError
 from normlab.engine.claims.expressions import parse_check
 
 
@@ -33,19 +32,3 @@ def conditions(check: str) -> list[str]:
         f"({text})" if isinstance(part, ast.BoolOp) else text
         for part, text in zip(parts, texts, strict=True)
     ]
-
-
-def _same(first: str, second: str) -> bool:
-    return ast.dump(ast.parse(first)) == ast.dump(ast.parse(second))
-
-
-def has_condition(check: str, condition: str) -> bool:
-    try:
-        return any(_same(each, condition) for each in conditions(check))
-    except InputError:
-        return False
-
-
-def with_condition(check: str, condition: str, wanted: bool) -> str:
-    others = [each for each in conditions(check) if not _same(each, condition)]
-    return " and ".join([*others, condition] if wanted else others)

@@ -16,7 +16,7 @@ from normlab.engine.wording.verdict_sentences import format_loss, stated_loss
 
 UNREHEARSED = "The earlier runs have not been trained this far."
 _LONGEST_SENTENCE = 170  # characters
-_STATES = {
+VERDICT_STATES = {
     Verdict.LEARNING: "is learning",
     Verdict.SLOW: "is slow",
     Verdict.DAMAGED: "is damaged",
@@ -59,7 +59,7 @@ def of_races(pairs: Sequence[tuple[History | None, History]], steps: int) -> str
 
     def clause(old: History | None, new: History) -> str:
         loss = format_loss(stated_loss(new, -1))
-        now = f"{name_in_sentence(new.plan)} {_STATES[new.verdict()]}, with loss {loss}"
+        now = f"{name_in_sentence(new.plan)} {VERDICT_STATES[new.verdict()]}, with loss {loss}"
         if old is None:
             return now
         verdict = "" if old.verdict() == new.verdict() else f"{old.verdict()}, "

@@ -6,19 +6,19 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QVBoxLayout, QWidget
 
-from normlab.engine.base.errors import InputError
-from normlab.engine.claims.faults import check_fault
-from normlab.engine.claims.writing import conditions, with_condition
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.lesson import Beat, Lesson
 from normlab.engine.experiments.view import VIEWS, Work
 from normlab.engine.formats.schema import BEAT
 from normlab.gui.look.canvas import printable
-from normlab.gui.panels.check_chooser import CheckChooser, KeyedList
-from normlab.gui.panels.fields import Field, TextBox
+from normlab.gui.look.guarded import Guarded
+from normlab.gui.panels.fields import TextBox
 from normlab.gui.panels.fold import Fold, column_of
+from normlab.gui.panels.headline_check import HeadlineCheck
+from normlab.gui.panels.keyed_list import KeyedList
 from normlab.gui.panels.widgets import button, flat_button, row_of
 from normlab.gui.state.lecture import Lecture
 from normlab.gui.state.workspace import Workspace
@@ -36,17 +36,19 @@ _ROLES = {  # label, and help
 }
 
 
-def _listed(number: int, beat: Beat) -> str:
+def _listed(number: int, beat: Beat, stale: bool) -> str:
     if beat.ask:
         role = "Question"
     elif beat.answer:
         role = "Answer"
     else:
         role = VIEWS[beat.view.show].label
-    return f"{number}. " + ": ".join(filter(None, [role, printable(beat.says)]))
+    return f"{number}. {'⚠ ' if stale else ''}" + ": ".join(
+        filter(None, [role, printable(beat.says)])
+    )
 
 
-class BeatForm(QWidget):
+class BeatForm(Guarded, QWidget):
     def __init__(self, workspace: Workspace, lecture: Lecture) -> None:
         super().__init__()
         self._workspace, self._document, self._lecture = workspace, workspace.document, lecture
@@ -68,16 +70,13 @@ class BeatForm(QWidget):
             key: TextBox(*row, partial(self._write_beat, key)) for key, row in _BEAT_FIELDS.items()
         }
         self.roles = {key: self._role_box(key) for key in _ROLES}
-        self.checks = CheckChooser(
-            workspace, lecture, partial(self._write_beat, "check"), self._choose_check
-        )
-        self.check = self.checks.typed
+        self.check = HeadlineCheck(workspace, self._write_check)
         says, *others = self.boxes.values()
         self._form = column_of(
             moves,
             says,
+            self.check,
             *self.roles.values(),
-            Fold("Check the headline", "Choose what must be true of the picture.", self.checks),
             Fold("More on this beat", "A smaller line, a paragraph, points and notes.", *others),
         )
         layout = QVBoxLayout(self)
@@ -88,6 +87,8 @@ class BeatForm(QWidget):
         self._document.edited.connect(self.refresh)
         self._document.opened.connect(self._start_afresh)
         lecture.changed.connect(self._follow_lecture)
+        for news in (workspace.changed, workspace.advanced):
+            news.connect(self._show_checks)
         self._start_afresh()
 
     def _role_box(self, key: str) -> QCheckBox:
@@ -103,13 +104,9 @@ class BeatForm(QWidget):
     def _lesson(self) -> Lesson:
         return self._document.experiment.lesson or Lesson()
 
-    @property
-    def _editors(self) -> dict[str, TextBox | Field]:
-        return {**self.boxes, "check": self.check}
-
     def _beat_is_written(self) -> bool:
         """Commit the boxes, and return False if one holds refused text, which must not be lost."""
-        return all(box.commit() for box in self._editors.values())
+        return all(box.commit() for box in self.boxes.values())
 
     def _set_beats(
         self, beats: Callable[[list[Beat]], list[Beat]], text: str, merging: bool = False
@@ -122,17 +119,8 @@ class BeatForm(QWidget):
 
         return self._document.edit(changed, text, merging)
 
-    def _refuse_unreadable(self, check: str, beat: Beat) -> None:
-        try:
-            conditions(check)
-        except InputError as error:
-            fault = check_fault(check.strip(), beat, self._document.experiment)
-            raise InputError(fault) from error
-
     def _write_beat(self, key: str, typed: str) -> bool:
         def written(beats: list[Beat]) -> list[Beat]:
-            if key == "check":
-                self._refuse_unreadable(typed, beats[row])
             lines = [line.strip() for line in typed.splitlines() if line.strip()]
             value = BEAT[key].parse(key, lines if key == "points" else typed)
             beats[row] = replace(beats[row], **{key: value})
@@ -142,16 +130,13 @@ class BeatForm(QWidget):
             return not typed
         return self._set_beats(written, "Writing a Beat", True)
 
-    def _choose_check(self, condition: str, wanted: bool) -> None:
-        def chosen(beats: list[Beat]) -> list[Beat]:
-            beat = beats[self._row]
-            self._refuse_unreadable(beat.check, beat)
-            check = BEAT["check"].parse("check", with_condition(beat.check, condition, wanted))
-            beats[self._row] = replace(beat, check=check)
+    def _write_check(self, check: str, edit_name: str) -> None:
+        def written(beats: list[Beat]) -> list[Beat]:
+            beats[self._row] = replace(beats[self._row], check=BEAT["check"].parse("check", check))
             return beats
 
-        if self.check.commit():
-            self._set_beats(chosen, "Choosing a Check")
+        if self._row >= 0:
+            self._set_beats(written, edit_name)
 
     def _give_role(self, key: str, given: bool) -> None:
         """Give the beat a role, or take it away. One beat at most has each, and none has both."""
@@ -232,28 +217,38 @@ class BeatForm(QWidget):
         self._slide = self._lecture.index
         shown = self._lecture.beat
         rows = [row for row, beat in enumerate(self._lesson.beats) if beat is shown]
-        typing = self.check.isModified() or any(box.refused for box in self._editors.values())
+        typing = any(box.refused for box in self.boxes.values())
         if rows and not typing:
             self._select(rows[0])
             self.refresh()
 
     def refresh(self) -> None:
         beats = self._lesson.beats
-        titles = [_listed(number, beat) for number, beat in enumerate(beats, start=1)]
         row = min(max(self.beats.currentRow(), 0), len(beats) - 1)
         with QSignalBlocker(self.beats):
-            if len(titles) != self.beats.count():
+            if len(beats) != self.beats.count():
                 self.beats.clear()
-                self.beats.addItems(titles)
-            for place, title in enumerate(titles):
-                self.beats.item(place).setText(title)
+                self.beats.addItems([""] * len(beats))
             self.beats.setCurrentRow(row)
         self._row = row
         beat = beats[row] if row >= 0 else Beat()
-        for key, editor in self._editors.items():
+        for key, editor in self.boxes.items():
             editor.show_value("\n".join(beat.points) if key == "points" else getattr(beat, key))
         for key, box in self.roles.items():
             box.setChecked(getattr(beat, key))
-        self.checks.show_beat(beat if row >= 0 else None)
+        self._show_checks()
         self.beats.setVisible(row >= 0)
-        self._form.setVisible(row >= 0 or any(box.refused for box in self._editors.values()))
+        self._form.setVisible(row >= 0 or any(box.refused for box in self.boxes.values()))
+
+    def _show_checks(self) -> None:
+        """List the beats, and mark those whose runs have changed. Unseen, nothing is measured."""
+        beats, seen = self._lesson.beats, self.isVisible()
+        if len(beats) != self.beats.count():
+            return  # The workspace has heard of an edit first.
+        for row, beat in enumerate(beats):
+            self.beats.item(row).setText(_listed(row + 1, beat, seen and self.check.is_stale(beat)))
+        if seen and self._row >= 0:
+            self.check.show_beat(beats[self._row])
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._show_checks()

@@ -2,6 +2,8 @@ import pytest
 
 from normlab.engine import build_experiment, load_experiment, save_experiment
 from normlab.engine.claims.beat_checks import lesson_faults
+from normlab.engine.claims.faults import check_fault
+from normlab.engine.experiments.lesson import Beat
 from normlab.engine.formats.sources import built_in_lessons, lesson_id
 from tests.helpers import tiny
 
@@ -104,3 +106,25 @@ def test_a_beat_cannot_outlast_its_run():
 def test_with_no_grid_a_check_may_name_the_usual_depths_and_rates():
     check = 'probed("pre", "last_grad", 48) > swept_loss("pre", 5e-2)'
     assert lesson_faults(tiny(beat=[{"check": check}])) == []
+
+
+@pytest.mark.parametrize(
+    ("check", "cause", "example"),
+    [
+        ("loss(“mine”) < 2", "straight quotes", "loss("),
+        ('loss("mine) < 2', "quote is not closed", "loss("),
+        ('loss("mine" < 2', "brackets", "loss("),
+        ('loss("mine") <', "missing at its end", "loss("),
+        ('loss("mine") < 2 && 1', "join conditions", "loss("),
+        ("it collapses", "cannot read", "verdict("),
+        ('last_block("mine") < 1', "missing a required", "last_block("),
+        ('outcome("mine") == "slow"', "values of", "outcome("),
+        ('probed("mine", "x", 2) > 1', "unknown measure", "probed("),
+    ],
+)
+def test_a_bad_check_comes_with_a_sound_example(check, cause, example):
+    experiment = tiny(run=[{"name": "mine"}])
+    said, _, offered = check_fault(check, Beat(), experiment).partition(" For example: ")
+    assert cause in said
+    assert offered.startswith(f'{example}"mine"')
+    assert check_fault(offered, Beat(), experiment) == ""

@@ -2,11 +2,10 @@ import os
 import shutil
 
 import pytest
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint
 from PySide6.QtTest import QTest
 
 from normlab.engine import load_experiment
-from normlab.engine.experiments.view import VIEWS
 from normlab.gui.panels.fold import Fold
 from tests.gui.driver import spin
 from tests.helpers import losses, tiny
@@ -30,50 +29,62 @@ def beats_of(app):
     return app.window.workspace.document.experiment.lesson.beats
 
 
-@pytest.mark.parametrize("show", [name for name in VIEWS if name != "blocks"])
-def test_every_sentence_offered_holds_when_the_beat_is_checked(app, show):
-    view = {"show": show, "step": 30, "prompt": "th", "second_prompt": "an"}
-    grid = {"lr": [1e-3, 1e-2, 100], "depth": [1, 2]}
-    editor = editor_of(app, tiny(run=RUNS, beat=[{"says": "So.", **view}], sweep=grid))
-    editor.reveal(checks := editor.beat.checks)
-    lecture = app.window.lecture
-    lecture.show(0)
-    app.until(lambda: checks.suggestions)
-    suggestions = list(checks.suggestions)
-    assert any(not each.check.startswith("verdict") for each in suggestions)
-    for first in range(0, len(suggestions), 5):  # A check has at most 1,000 characters.
-        app.type(checks.typed, " and ".join(each.check for each in suggestions[first : first + 5]))
-        app.until(lecture.findings)
-        assert [finding.holds for finding in lecture.findings()] == [True], checks.typed.text()
+def tick(app, check):
+    check.box.setFocus()
+    app.press("Return")
 
 
-def test_sentences_are_ticked_from_the_keyboard_beside_a_typed_check(app):
-    typed = 'loss("pre") > 0 or loss("post") > 0'
-    editor = editor_of(app, tiny(beat=[{"says": "So.", "check": typed}]))
-    editor.reveal(checks := editor.beat.checks)
-    assert (checks.suggestions, checks.hint.text()[:4]) == ([], "Play")
+@pytest.mark.parametrize("show", ["signal", "map"])
+def test_the_box_waits_for_the_runs_and_then_writes_a_check_that_holds(app, show):
+    beat = {"says": "So.", "show": show, "step": 30}
+    grid = {"lr": [1e-2, 100], "depth": [1, 2]}
+    check = editor_of(app, tiny(run=RUNS, beat=[beat], sweep=grid)).beat.check
+    assert (check.box.isEnabled(), check.words.text()[:4]) == (False, "Play")
+    (lecture := app.window.lecture).show(0)
+    app.until(check.box.isEnabled)
+    tick(app, check)
+    app.until(lecture.findings)
+    assert [finding.holds for finding in lecture.findings()] == [True]
+    assert check.box.isChecked()
+    assert all(f"• {run['name']} " in check.words.text() for run in RUNS)
+    tick(app, check)
+    assert beats_of(app)[0].check == ""
+
+
+def test_a_check_that_the_runs_have_left_behind_is_marked_and_renewed(app):
+    old = 'verdict("pre") == "diverged"'
+    form = editor_of(
+        app, tiny(beat=[{"says": "So.", "check": old}, {"says": "Too.", "check": old}])
+    ).beat
+    assert (form.check.box.isChecked(), form.check.warning.isVisible()) == (True, False)
     app.window.lecture.show(0)
-    app.until(lambda: checks.suggestions)
-    first, _, third = (each.check for each in checks.suggestions[:3])
-    checks.sentences.setFocus()
-    app.press("Home", "Return", "Down", "Down", "Return")
-    assert beats_of(app)[0].check == f"({typed}) and {first} and {third}"
-    app.press("Up", "Up", "Return")
-    assert beats_of(app)[0].check == f"({typed}) and {third}"
+    app.until(form.check.renew.isVisible)
+    assert "pre-norm has diverged" in form.check.words.text()
+    assert ["⚠" in form.beats.item(row).text() for row in (0, 1)] == [True, True]
+    app.click(form.check.renew)
+    assert ["⚠" in form.beats.item(row).text() for row in (0, 1)] == [False, True]
+    assert (form.check.box.isChecked(), form.check.warning.isVisible()) == (True, False)
     app.window.setFocus()
     app.press("Ctrl+Z")
-    assert checks.sentences.item(0).checkState() is Qt.CheckState.Checked
+    assert beats_of(app)[0].check == old
 
 
-def test_a_bad_check_gets_its_cause_and_an_example(app):
-    editor = editor_of(app, tiny(run=RUNS, beat=[{"says": "So."}]))
-    editor.reveal(checks := editor.beat.checks)
-    app.type(checks.typed, 'verdict("post") = "collapsed"')
-    assert "write == to compare" in app.message
-    assert 'For example: verdict("the \\"good\\" one") == "learning"' in app.message
-    app.type(checks.typed, 'loss("post") < 2')
-    assert checks.fault.isVisible()
-    assert checks.fault.text().startswith('unknown run "post"')
+def test_a_typed_check_is_shown_and_goes_only_when_it_is_removed(app):
+    typed = 'verdict("pre") == "learning" and loss("post") > 0'
+    check = editor_of(app, tiny(beat=[{"says": "So.", "check": typed}])).beat.check
+    app.window.lecture.show(0)
+    app.until(app.window.lecture.findings)
+    assert (typed in check.words.text(), check.box.isEnabled()) == (True, False)
+    app.click(check.remove)
+    assert (beats_of(app)[0].check, check.box.isEnabled()) == ("", True)
+    app.window.setFocus()
+    app.press("Ctrl+Z")
+    assert beats_of(app)[0].check == typed
+
+
+def test_a_slide_with_no_trained_runs_has_nothing_to_hold(app):
+    check = editor_of(app, tiny(beat=[{"says": "So.", "show": "blocks"}])).beat.check
+    assert (check.box.isEnabled(), "no trained runs" in check.words.text()) == (False, True)
 
 
 def test_one_beat_asks_and_another_reveals_the_answer(app):
