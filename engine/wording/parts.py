@@ -1,11 +1,12 @@
 """The parts of a block, in words."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from normlab.engine.model.wiring import NORM_NAMES
+from normlab.engine.model.wiring import NORM_NAMES, NormSpec
 from normlab.engine.settings.table import Settings
 from normlab.engine.wording.names import plain_value
-from normlab.engine.wording.sublayers import Variant, kind_of, variants
+from normlab.engine.wording.sublayers import Variant, kind_of, norm_name, variants
 
 _PLACES = {  # by the sockets that hold a norm, apart from Skip
     (): "nowhere",
@@ -77,3 +78,28 @@ def are_variants(runs: Sequence[Settings]) -> bool:
     """Whether each run changes at most one part of the first, and so is compared with that."""
     first, *others = (parts_of(settings) for settings in runs)
     return all(len(other.items() - first.items()) <= 1 for other in others)
+
+
+class DrawnParts(NamedTuple):
+    """What a run's diagram names, so that it differs from those of the runs beside it."""
+
+    settings: Settings
+    beside: Sequence[Settings]  # all the runs on show
+
+    def norm(self, spec: NormSpec) -> str:
+        if len({each.norm for each in self.beside} - {"dyt"}) > 1:
+            return NORM_NAMES[kind_of(spec, self.settings)]
+        return norm_name(spec, self.settings)
+
+    def in_branch(self, variant: Variant) -> str:
+        """Name the branch's own parts, such as "RoPE, SwiGLU", if the runs differ in them."""
+        settings, names = self.settings, []
+        rotated = {each.position == "rope" for each in self.beside}
+        if variant.has_attention and settings.position == "rope" and len(rotated) > 1:
+            names.append(_POSITIONS["rope"])
+        if variant.has_mlp and len({each.activation for each in self.beside}) > 1:
+            names.append(plain_value("activation", settings.activation))
+        return ", ".join(names)
+
+    def has_qk_norm(self, variant: Variant) -> bool:
+        return self.settings.qk_norm and variant.has_attention

@@ -87,6 +87,8 @@ class Variant(NamedTuple):
     where: str  # empty if these are all the sublayers
     wirings: tuple[Wiring, ...]
     last: int  # the place of its last sublayer, counted back from -1
+    has_attention: bool
+    has_mlp: bool
 
     @property
     def shape(self) -> Wiring:
@@ -113,6 +115,8 @@ def variants(wirings: Sequence[Wiring]) -> list[Variant]:
             sublayers_named(indices, len(wirings)) if len(groups) > 1 else "",
             tuple(wirings[index] for index in indices),
             indices[-1] - len(wirings),
+            has_attention=any(index % 2 == 0 for index in indices),
+            has_mlp=any(index % 2 == 1 for index in indices),
         )
         for indices in sorted(groups.values(), key=max)
     ]

@@ -13,7 +13,8 @@ from normlab.engine.studies.layout import as_swept, grid_of
 from normlab.engine.studies.trained import trained_points
 from normlab.engine.wording import labels
 from normlab.engine.wording.equations import LATER_TOKENS
-from normlab.engine.wording.names import plain_block
+from normlab.engine.wording.names import plain_block, plain_value, slider_label
+from normlab.engine.wording.parts import DrawnParts
 from normlab.engine.wording.script import split_choice
 from normlab.gui.look.canvas import LINE, Canvas, Painted, Type, text_width, wrapped
 from normlab.gui.look.prose import Prose, fitted
@@ -24,6 +25,7 @@ from normlab.gui.plots.wiring import paint_wirings
 
 _CHOICE_TYPES = [Type(1.4, True), Type(1.2, True), Type(1, True), Type()]
 _NAME_TYPES = [Type(1.3, True), Type(1.1, True), Type(1, True)]
+_VALUE_TYPE, _ROW = Type(1.15), 2.1  # a swept value's type, and its row's height in ems
 _LONG_CHOICE = 60  # characters; such choices stand one under another
 
 
@@ -67,11 +69,12 @@ class Ballot(Painted):
     def paint(self, canvas: Canvas) -> None:
         em, runs, self.cards = canvas.em, self._shown_runs(), {}
         room, gap = QRectF(self.rect()).adjusted(2, 0.3 * em, -2, -0.4 * em), 0.7 * em
+        grid = self._swept_values(room)
         plan = labels.plan_in_words(self._data.experiment, self._data.view.work, runs)
-        lines = wrapped(self.theme, plan, room.width())[:3]
-        if lines:
+        if not grid and (lines := wrapped(self.theme, plan, room.width())[:3]):
             room.setBottom(room.bottom() - (LINE * len(lines) + 0.5) * em)
             canvas.write_lines(lines, room.left(), room.bottom() + 0.6 * em, self.theme.muted)
+        self._paint_swept_values(canvas, room, grid)
         count, named = len(self.choices), [*map(self.run_named_by, self.choices)]
         long = any(len(choice) > _LONG_CHOICE for choice in self.choices)
         if set(named) >= set(runs) and count <= 4 and not long:
@@ -96,6 +99,40 @@ class Ballot(Painted):
         columns = 3 if len(runs) in (5, 6) else 4
         for run, box in zip(runs, tiles(room, len(runs), columns, gap), strict=True):
             self._paint_contender(canvas, box, run, runs)
+
+    def _swept_values(self, room: QRectF) -> dict[str, list[str]]:
+        """Give the values that a sweep will try, by their setting, if they all fit in the room."""
+        if self._data.view.work is not Work.SWEEP:
+            return {}
+        rows = {
+            slider_label(key): [plain_value(key, value) for value in values]
+            for key, values in grid_of(as_swept(self._data.experiment)).axes.items()
+            if len(values) > 1 and key != "seed"
+        }
+        em = self.theme.font_px
+        widths = (self._row_width(values) + self._row_width([*rows]) for values in rows.values())
+        fit = len(rows) * _ROW * em < room.height() / 4 and max(widths, default=0) < room.width()
+        return rows if fit else {}
+
+    def _row_width(self, words: Sequence[str]) -> float:
+        return sum(
+            text_width(self.theme, word, _VALUE_TYPE) + 1.5 * self.theme.font_px for word in words
+        )
+
+    def _paint_swept_values(self, canvas: Canvas, room: QRectF, rows: dict[str, list[str]]) -> None:
+        """Paint a row for each setting at the top of `room`, and take that from it."""
+        theme, em = self.theme, canvas.em
+        indent = max((self._row_width([name]) for name in rows), default=0)
+        widest = max(map(self._row_width, rows.values()), default=0)
+        for name, values in rows.items():
+            x, y = room.center().x() + (indent - widest) / 2, room.top() + _ROW * em / 2
+            canvas.write(name, x - 0.7 * em, y, (1, 0.5), theme.ink, _VALUE_TYPE)
+            for value in values:
+                box = QRectF(x, y - 0.85 * em, self._row_width([value]) - 0.4 * em, 1.7 * em)
+                canvas.rounded(box, theme.panel)
+                canvas.write(value, box.center().x(), y, (0.5, 0.5), theme.ink, _VALUE_TYPE)
+                x = box.right() + 0.4 * em
+            room.setTop(room.top() + _ROW * em)
 
     def _style(self, run: int) -> Style:
         return self.theme.styles(self._data.experiment.plans)[run]
@@ -122,7 +159,7 @@ class Ballot(Painted):
     def _paint_contender(self, canvas: Canvas, box: QRectF, run: int, runs: Sequence[int]) -> None:
         theme, em, style = self.theme, canvas.em, self._style(run)
         name, colour = tags(self._as_trained())[run], theme.label_colour(style)
-        spare = max(0, box.height() - (12 if self._wirings_differ(runs) else 7) * em)
+        spare = max(0, box.height() - 12 * em)
         box = box.adjusted(0.3 * em, spare / 2, -0.3 * em, -spare / 2)
         fitting = [kind for kind in _NAME_TYPES if text_width(theme, name, kind) <= box.width()]
         if is_its_equation(name, self._as_trained().plans[run]):
@@ -142,9 +179,6 @@ class Ballot(Painted):
         if self._data.view.work is not Work.SWEEP:
             return experiment
         return trained_points(experiment, grid_of(as_swept(experiment)))[0]
-
-    def _wirings_differ(self, runs: Sequence[int]) -> bool:
-        return len({self._as_trained().plans[run].settings.wirings for run in runs}) > 1
 
     def _paint_equation(self, canvas: Canvas, box: QRectF, run: int, runs: Sequence[int]) -> float:
         """Write a typed equation at the top of the box, and return its height."""
@@ -170,7 +204,7 @@ class Ballot(Painted):
         return [part for part in parts if part not in shown]
 
     def _paint_run(self, canvas: Canvas, box: QRectF, run: int, runs: Sequence[int]) -> None:
-        """Paint the run's wiring, or else a stroke of its curve, above what sets it apart."""
+        """Paint the run's block above what sets it apart. With no room, a stroke stands for it."""
         theme, em, style = self.theme, canvas.em, self._style(run)
         experiment = self._as_trained()
         box = box.adjusted(0, self._paint_equation(canvas, box, run, runs), 0, 0)
@@ -183,11 +217,12 @@ class Ballot(Painted):
             ]
         most_lines = min(max(map(len, texts)), max(0, int((box.height() / em - 1) / LINE)))
         free, middle = box.height() - LINE * em * most_lines, box.center().x()
-        if self._wirings_differ(runs) and free >= 3.2 * em and box.width() >= 8.5 * em:
+        if free >= 3.2 * em and box.width() >= 8.5 * em:
             width, height = min(box.width(), 20 * em), min(free, 7.5 * em)
             top = box.top() + (free - height) / 2
-            settings = experiment.plans[run].settings
-            paint_wirings(canvas, QRectF(middle - width / 2, top, width, height), settings, style)
+            beside = [experiment.plans[each].settings for each in runs]
+            named = DrawnParts(experiment.plans[run].settings, beside)
+            paint_wirings(canvas, QRectF(middle - width / 2, top, width, height), named, style)
         else:
             top, height, reach = box.top(), min(free, 2 * em), min(0.35 * box.width(), 4 * em)
             y = top + height / 2

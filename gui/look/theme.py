@@ -41,6 +41,13 @@ _EQUATION_COLOURS = (
     "#332288",
     "#555555",
 )
+# A run that swaps a part of an earlier run's block takes that part's colour.
+_PART_COLOURS = {
+    "qk_norm": "#8400CD",
+    "norm": "#9F0162",
+    "position": "#00C2A0",
+    "activation": "#222222",
+}
 # These apply in a race of architectures. The others have their placements' colours.
 _ARCHITECTURE_COLOURS = {"llama": "#44AA99", "qwen3": "#332288"}
 # Further runs of one colour go this share of the way to white, or if it is negative to black.
@@ -82,6 +89,22 @@ def font_of(pixels: int, bold: bool = False, mono: bool = False, italic: bool = 
     return font
 
 
+def _colours_of_swapped_parts(plans: Sequence[RunPlan], colours: dict[int, str]) -> dict[int, str]:
+    """Shades of a colour are for one block, trained in several ways. Another gets its own."""
+    firsts: dict[str, RunPlan] = {}
+    by_block: dict[tuple[object, ...], str] = {}
+    own = {}
+    for run, colour in colours.items():
+        settings, first = plans[run].settings, firsts.setdefault(colour, plans[run]).settings
+        swapped = [key for key in _PART_COLOURS if getattr(settings, key) != getattr(first, key)]
+        if swapped:
+            taken = {*colours.values(), *by_block.values()}
+            wanted = [*(_PART_COLOURS[key] for key in swapped), *_EQUATION_COLOURS]
+            block = colour, *(getattr(settings, key) for key in _PART_COLOURS)
+            own[run] = by_block.setdefault(block, next(c for c in wanted if c not in taken))
+    return own
+
+
 def _base_colours(plans: Sequence[RunPlan]) -> list[str]:
     architectures_differ = len({plan.settings.architecture for plan in plans}) > 1
     colours = {}
@@ -90,6 +113,7 @@ def _base_colours(plans: Sequence[RunPlan]) -> list[str]:
             if architectures_differ and settings.placement == "pre":
                 colour = _ARCHITECTURE_COLOURS.get(settings.architecture or "", colour)
             colours[run] = colour
+    colours |= _colours_of_swapped_parts(plans, colours)
     published = list(colours.values())
     clear = [c for c in _EQUATION_COLOURS if not any(look_alike(c, each) for each in published)]
     unpublished = [run for run in range(len(plans)) if run not in colours]

@@ -4,13 +4,14 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor
 
 from normlab.engine.model.wiring import NormSpec
+from normlab.engine.wording.parts import DrawnParts
 from normlab.engine.wording.sublayers import Variant, effect, kind_of, norm_name
 from normlab.gui.look.canvas import PLAIN_TYPE, Canvas, Type, text_width
 from normlab.gui.look.theme import NORM_COLOUR, Medium, Style
 from normlab.gui.plot_data import SocketClick, tags
 from normlab.gui.plots.chart import Chart, Target
 from normlab.gui.plots.hover import around
-from normlab.gui.plots.wiring import BRIEF_NAMES
+from normlab.gui.plots.wiring import BRIEF_NAMES, paint_inner_norm
 
 # These are shares of the diagram's width.
 _FORK, _BRANCH, _SUM = 0.06, 0.39, 0.73
@@ -31,6 +32,9 @@ class SublayerDiagram:
         self._chart, self._canvas, self._box = chart, canvas, box
         self._run, self._variant, self._wiring = run, variant, variant.shape
         self._settings, self._style = experiment.plans[run].settings, chart.styles(experiment)[run]
+        hidden = chart.data.hidden(experiment)
+        beside = [plan.settings for i, plan in enumerate(experiment.plans) if i not in hidden]
+        self._named = DrawnParts(self._settings, beside)
         self._tag = ", ".join(filter(None, [tags(experiment)[run], variant.where]))
         self._scale = max(1, min(1.4, box.height() / (7.4 * em), box.width() / (30 * em)))
         self._unit = min(1.6 * self._scale * em, 0.42 * box.height())  # the height of a part
@@ -100,19 +104,36 @@ class SublayerDiagram:
             [f"{self._tag}, the branch", f"Attention or an MLP works out {result}."],
         )
         canvas.rounded(box, theme.panel, self._wire)
-        name = "branch" if plain else "F"
+        if self._named.has_qk_norm(self._variant):
+            box.setRight(self._paint_qk_norm(box).left())
+        name, own_parts = "branch" if plain else "F", self._named.in_branch(self._variant)
         kinds = {"attention": "attention", "the MLP": "MLP"}.get(self._variant.where)
-        kinds = kinds or "attention or MLP"
-        fits = text_width(theme, f"{name}: {kinds}") + 0.3 * canvas.em < box.width()
-        canvas.write(f"{name}: {kinds}" if fits else name, *box.center().toTuple(), (0.5, 0.5))
-        if plain and not fits and self._box.bottom() - box.bottom() > 0.85 * canvas.em:
-            canvas.place(kinds, [(box.center().x(), box.bottom() + 2, (0.5, 0))])
+        kinds = own_parts or kinds or "attention or MLP"
+        fitting = [
+            words
+            for words in (f"{name}: {kinds}", own_parts, name)
+            if words and text_width(theme, words) + 0.3 * canvas.em < box.width()
+        ]
+        written = fitting[0] if fitting else "F"
+        canvas.write(written, *box.center().toTuple(), (0.5, 0.5))
+        has_room = self._box.bottom() - box.bottom() > 0.85 * canvas.em
+        if (plain or own_parts) and kinds not in written and has_room:
+            canvas.place(kinds, [(self._at(_BRANCH), box.bottom() + 2, (0.5, 0))])
+
+    def _paint_qk_norm(self, branch: QRectF) -> QRectF:
+        roomy = text_width(self._canvas.theme, "QK-norm") < 0.4 * branch.width()
+        place = paint_inner_norm(self._canvas, branch, "QK-norm" if roomy else "QK", self._wire)
+        self._chart.add_tooltip(
+            place, [f"{self._tag}, QK-norm", "Attention rescales its queries and keys."]
+        )
+        return place
 
     def _paint_socket(self, socket: str) -> QRectF:
         canvas, theme, where = self._canvas, self._canvas.theme, _PLACES[socket]
         y = self._skip_y if socket in ("skip", "out") else self._branch_y
         width = min(0.16 * self._box.width(), 5.8 * self._scale * canvas.em)
-        if (spec := self._wiring.norm_at(socket)) and spec.kind != "norm":
+        spec = self._wiring.norm_at(socket)
+        if spec and (spec.kind != "norm" or self._named.norm(spec) in BRIEF_NAMES):
             width = min(0.175 * self._box.width(), 6.2 * self._scale * canvas.em)
         place = self._part(_SOCKETS[socket], y, width)
         if socket == "out" and not self._wiring.skip:
@@ -137,7 +158,7 @@ class SublayerDiagram:
         return place
 
     def _fitting_name(self, spec: NormSpec, width: float) -> tuple[str, Type]:
-        name = norm_name(spec, self._settings)
+        name = self._named.norm(spec)
         for kind in (Type(self._scale), PLAIN_TYPE, Type(0.85)):
             if text_width(self._canvas.theme, name, kind) < width - 4:
                 return name, kind
