@@ -34,7 +34,7 @@ VIEWS = {
         "Inside", "Up close", "5", Work.RACE, "What a block does to three tokens."
     ),
     "flow": ViewKind("Inside", "Flow", "6", Work.RACE, "The gradient on its way back."),
-    "inside": ViewKind("Inside", "Measurements", "7", Work.RACE, "One number for each block."),
+    "inside": ViewKind("Inside", "Measurements", "7", Work.RACE, "Numbers by block or step."),
     "drop": ViewKind("Inside", "Drop cost", "", Work.RACE, "How much each block is missed."),
     "sweep": ViewKind("Sweep", "Sweep", "8", Work.SWEEP, "The outcome over one setting."),
     "map": ViewKind("Sweep", "Map", "9", Work.SWEEP, "The outcome over two settings."),

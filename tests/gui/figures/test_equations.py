@@ -202,7 +202,7 @@ def test_a_norm_over_the_batch_is_not_said_to_divide_each_token(kind, show, slid
         shown = slide(trained(f"{norm}(x + F(x))"), show=show)
         return f"{words_of(shown)} {tooltips(shown)}"
 
-    claims = "each token by", "each token to size 1", "the norm divides"
+    claims = "each token by", "each token to length 1", "the norm divides"
     assert any(claim in said("RMSNorm") for claim in claims)
     assert not any(claim in said(kind) for claim in claims)
 
