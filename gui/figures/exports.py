@@ -168,11 +168,13 @@ def write_lecture(
     copied = (yield Elsewhere.call(copy_pages, pages)) if pages else None
     theme = replace(export_theme(_SLIDE), medium=Medium.SLIDE)
     texts, is_page = [], []
+    numbered = 0  # slides so far: beats, and the decks' pages
     done, total = 0, len(parts) - len(pages)
     with pdf_pages(buffer := QBuffer(), _SLIDE, "NormLab") as add_page:
         for part in parts:
             if isinstance(part, DeckPage):
                 is_page.append(True)
+                numbered += 1
                 continue
             yield ExportProgress(done, total)
             with located(part.title or f"lesson {done + 1}"):
@@ -181,12 +183,13 @@ def write_lecture(
                 is_page.append(False)
                 slide = Slide(data, theme)
                 slide.resize(_SLIDE.width, _SLIDE.height)
-                slide.show_script(script._replace(title=f"{done + 1}/{total} · {script.title}"))
+                slide.show_script(script._replace(number=numbered + script.number))
                 page = HandoutPage(slide) if handout else slide
                 add_page(page)
                 texts += painted_texts(page)
                 shiboken6.delete(page)
                 yield ExportProgress(done, total)
+            numbered += shown[-1][1].number
             done += 1
     content = bytes(buffer.data().data())
     if copied:

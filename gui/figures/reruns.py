@@ -37,7 +37,7 @@ def rerun_race(
 def rerun_lesson(
     experiment: Experiment, pool: Pool, store: CellStore | None
 ) -> Generator[None, None, list[tuple[PlotData, Script]]]:
-    """Work out what each page of the lesson shows and says."""
+    """Work out what each page of the lesson shows and says. Its beats are numbered from 1."""
     start = Place.start_of(experiment)
     slides = start.slides
     done = yield from rerun(experiment, slides, pool, store, to_draw=True)
@@ -57,6 +57,7 @@ def rerun_lesson(
         if place.beat.stop == 0:  # The class has yet to see any result.
             seen = replace(seen, probe=None, sweep=None)
         findings = done.findings[place.index]
-        shown.append((seen, place.script(findings, done.histories)))
+        script = place.script(findings, done.histories)
+        shown.append((seen, script._replace(number=place.index + 1)))
         place = place.following(findings, done.histories)
     return shown

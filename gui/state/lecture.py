@@ -15,6 +15,7 @@ from normlab.gui.state import playing
 from normlab.gui.state.checks import Checks
 from normlab.gui.state.playlist import Playlist
 from normlab.gui.state.scenes import Scene, same_work
+from normlab.gui.state.slide_numbers import SlideNumbers
 from normlab.gui.state.workspace import Workspace
 
 # A user may change these fields of the view, and the beat's sentence still fits the picture.
@@ -47,6 +48,8 @@ class Lecture(QObject):
         super().__init__(parent)
         self.workspace, self._document = workspace, workspace.document
         self.playlist = Playlist(workspace, self)
+        self.numbers = SlideNumbers(self.playlist, workspace, self)
+        self.numbers.counted.connect(self.changed)
         self.start: Place | None = None  # of the lesson on show
         self.place: Place | None = None  # on show
         self.guess = ""  # the letter that a student chose

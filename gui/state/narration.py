@@ -11,11 +11,8 @@ from normlab.gui.state.workspace import Workspace
 
 
 def _title(lecture: Lecture) -> str:
-    playlist = lecture.playlist
-    placed = playlist.in_lecture and not playlist.awaited
-    number = f"{playlist.position + 1}/{len(playlist.items)}" if placed else ""
-    title = " · ".join(filter(None, [number, lecture.workspace.document.experiment.title]))
-    return f"{title} (edited)" if lecture.edited else title
+    title = lecture.workspace.document.experiment.title
+    return f"{title} (edited)".lstrip() if lecture.edited else title
 
 
 def _changed_in_lab(workspace: Workspace) -> str:
@@ -32,6 +29,10 @@ def _changed_in_lab(workspace: Workspace) -> str:
 
 
 def script(lecture: Lecture) -> Script:
+    return _words(lecture)._replace(number=lecture.numbers.number(lecture.index or 0))
+
+
+def _words(lecture: Lecture) -> Script:
     if lecture.workspace.in_lab and not lecture.start:
         return Script(overline=_changed_in_lab(lecture.workspace))  # Its figure has the headline.
     workspace, place, title = lecture.workspace, lecture.place, _title(lecture)
@@ -55,7 +56,7 @@ def script(lecture: Lecture) -> Script:
 
 def may_vote(lecture: Lecture) -> bool:
     """Whether the choices are on the slide, as they still are while the answer is trained."""
-    return lecture.on_script and bool(script(lecture).page.choices)
+    return lecture.on_script and bool(_words(lecture).page.choices)
 
 
 def _as_written(lecture: Lecture) -> bool:

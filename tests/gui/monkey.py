@@ -181,7 +181,8 @@ class Monkey:
         curves = [
             history.until(view.step).loss.tobytes() for history in self.app.data.race.histories
         ]
-        return {**narration.script(self.app.lecture)._asdict(), **vars(view), "curves": curves}
+        script = narration.script(self.app.lecture)._replace(number=0)  # It may be on its way.
+        return {**script._asdict(), **vars(view), "curves": curves}
 
     def check_slide(self, left):
         now = self.slide()

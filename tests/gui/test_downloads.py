@@ -133,16 +133,17 @@ def test_the_clicker_goes_on_without_the_lesson_until_its_models_are_here(hub, l
     assert app.up_next.in_words() == "Lesson: 3-last (Left out for want of GPT-2: 2-real.)"
     app.advance()
     app.advance()
-    assert app.slide.script.title == "3/3 · 3-last"
+    assert app.slide.script.title == "3-last"
+    app.until(lambda: app.slide.script.number == 2)
     assert app.window.presenter.projector.message.text == ""
     app.press("PgUp", "Esc")
-    assert app.slide.script.title == "1/3 · 1-first"
+    assert app.slide.script.title == "1-first"
     assert "This lecture goes on without" in banner(app)
     choose(app, "Download")
     app.until(lambda: not banner(app))
     app.activate()
     app.advance()
-    assert (app.slide.script.title, app.slide.script.page.text) == ("2/3 · 2-real", "So.")
+    assert (app.slide.script.title, app.slide.script.page.text) == ("2-real", "So.")
 
 
 def test_the_windows_pdf_leaves_the_lesson_out(hub, launch, lecture, answer, tmp_path):

@@ -68,7 +68,7 @@ def teach(app, paths):
 @pytest.mark.rehearsal
 def test_the_opening_lesson_says_its_sentences_and_fits(launch):
     teach(app := launch(BUILT_IN_LECTURE), lesson_paths()[:1])
-    assert app.slide.script.title.startswith(f"2/{len(lesson_paths())}")
+    assert app.document.path == lesson_paths()[1]
 
 
 @pytest.mark.rehearsal
@@ -98,7 +98,7 @@ def test_the_lectures_open_on_the_title_slide_and_space_leads_to_a_race(launch):
 def test_a_built_in_lesson_opens_in_its_own_lecture(launch):
     app = launch(resolve_source("one-kick"))
     assert (app.slide.script.title, app.up_next.slide().script.page.text) == (
-        "14/16 · One kick",
+        "One kick",
         app.document.experiment.lesson.question,
     )
 
@@ -152,9 +152,9 @@ def test_a_released_lesson_reports_what_happened_and_a_broken_one_is_stepped_ove
     app.press("PgDown", "PgDown")
     assert "2.toml: syntax error on line 1" in app.message
     app.press("PgDown")
-    assert app.slide.script.title == "3/3 · Third"
+    assert app.slide.script.title == "Third"
     app.press("PgUp", "PgUp")
-    assert app.slide.script.title == "1/3 · First"
+    assert app.slide.script.title == "First"
 
 
 def test_a_sentence_is_shown_only_with_its_own_picture(app):
@@ -201,7 +201,7 @@ def test_yesterdays_edit_to_a_lesson_is_marked_until_it_is_reset(launch):
     assert app.slide.script.title.endswith("(edited)")
     app.menu("Lecture", "Reset")
     assert (app.slide.script.title, app.document.experiment) == (
-        f"1/{len(lesson_paths())} · Why care",
+        written.title,
         written,
     )
 
@@ -265,4 +265,4 @@ def test_a_lesson_is_written_in_the_window_and_saved_into_a_lecture(app, answer,
     lesson = load_experiment(tmp_path / "05-mine.toml").lesson
     assert (lesson.choices, lesson.answer) == (("yes", "no"), "B")
     assert lesson.beats == (Beat("Look at the gates.", View("flow", step=7)),)
-    assert app.slide.script[:2] == ("2/2 · My <b> lesson", Page("Look at the gates."))
+    assert app.slide.script[:2] == ("My <b> lesson", Page("Look at the gates."))
