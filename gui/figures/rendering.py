@@ -54,12 +54,16 @@ def painted_parts(
             yield from painted_parts(child, origin + child.pos())
 
 
+def paint_part(part: Painted | Chart, origin: QPoint, painter: QPainter) -> None:
+    painter.save()
+    painter.translate(origin)
+    part.paint_onto(painter)
+    painter.restore()
+
+
 def paint_whole(widget: Painted, painter: QPainter) -> None:
     for part, origin in painted_parts(widget):
-        painter.save()
-        painter.translate(origin)
-        part.paint_onto(painter)
-        painter.restore()
+        paint_part(part, origin, painter)
 
 
 def painted_texts(widget: Painted) -> list[str]:

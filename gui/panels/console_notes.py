@@ -36,7 +36,7 @@ class ConsoleNotes(QWidget):
         self.notes.setAcceptDrops(False)
         self.notes.document().setDocumentMargin(10)
         self.next = plain_label(wrap=True)
-        self.next_slide = NextSlide()
+        self.next_slide = NextSlide(lecture, self._up_next)
         clocks = QHBoxLayout()
         clocks.addWidget(self.clock, 1)
         clocks.addWidget(self.time_of_day)
@@ -69,7 +69,5 @@ class ConsoleNotes(QWidget):
         if (prose := narration.notes(self._lecture)) != self._prose:
             self._prose = prose
             self.notes.setHtml(f"<span>{prose_html(prose)}</span>" if prose else "")
-        preview = self._up_next.slide()
         self.next.setText(f"Next · {self._up_next.in_words()}")
-        self.next_slide.show_preview(preview, projected.theme, projected.size())
-        self.next_slide.setAccessibleName(f"Next: {preview.script.page.text}" if preview else "")
+        self.next_slide.refresh(projected.theme, projected.size())

@@ -46,6 +46,12 @@ class Ask(NamedTuple):
     known: Mapping[int, int]  # for each run, the step of the answer that the window has
 
 
+class AskAhead(NamedTuple):
+    """A question that the next slide will ask. It is answered once, if the worker is idle."""
+
+    question: Question
+
+
 class TrainGhosts(NamedTuple):
     ghosts: tuple[Ghost, ...]
 
@@ -56,7 +62,7 @@ class CheckClaims(NamedTuple):
     results: Results  # copies
 
 
-WorkerCommand = Load | Amend | Play | SingleStep | Ask | TrainGhosts | CheckClaims
+WorkerCommand = Load | Amend | Play | SingleStep | Ask | AskAhead | TrainGhosts | CheckClaims
 
 
 class Stepped(NamedTuple):

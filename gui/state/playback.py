@@ -25,6 +25,7 @@ from normlab.gui.state.messages import (
     Amend,
     Answered,
     Ask,
+    AskAhead,
     CatchingUp,
     Checked,
     Failed,
@@ -389,6 +390,9 @@ class Playback(QObject):
             del answers[stale]
         self._question = question
         self._send_question()
+
+    def ask_ahead(self, question: Question) -> None:
+        self.worker.send(AskAhead(question))
 
     def _send_question(self) -> None:
         known = self.race.answers.get(self._question, {}) if self._question else {}

@@ -26,6 +26,7 @@ from normlab.gui.state.messages import (
     Amend,
     Answered,
     Ask,
+    AskAhead,
     CatchingUp,
     CheckClaims,
     Checked,
@@ -82,6 +83,7 @@ class TrainingWorker(Thread):
         self._question: Question | None = None
         self._answered_at: dict[int, int] = {}  # run -> step
         self._asking: Chore | None = None
+        self._asking_ahead: Chore | None = None
         self._checking: Chore | None = None
         self._ghosts: Chore | None = None
 
@@ -144,6 +146,8 @@ class TrainingWorker(Thread):
             self._news += map(Stepped._make, race.collect())
         elif self._ghosts:
             self._ghosts = _advanced(self._ghosts)
+        elif self._asking_ahead and not (playing or race.behind):
+            self._asking_ahead = _advanced(self._asking_ahead)
         else:
             self._report()
             with suppress(queue.Empty):
@@ -234,6 +238,8 @@ class TrainingWorker(Thread):
                 self._question = question
                 self._answered_at = dict(known)
                 self._asking = None
+            case AskAhead(question) if not self._race.has_large_runs:
+                self._asking_ahead = self._ask_ahead(question)
             case TrainGhosts(ghosts):
                 self._ghosts = self._train_ghosts(ghosts)
             case CheckClaims() if self._race.trials:
@@ -246,7 +252,7 @@ class TrainingWorker(Thread):
         self._play = Play(0)
         self._answered_at = {}
         self._catching_up = False
-        self._asking = self._checking = None
+        self._asking = self._asking_ahead = self._checking = None
         plans = experiment.trial_plans if experiment else ()
         if common := min(steps_in_common([trial.plan for trial in self._race.trials], plans), step):
             self._race.go_to(min(common, self._race.step))
@@ -296,6 +302,11 @@ class TrainingWorker(Thread):
         self._answered_at[run] = self._step_asked(question)
         found = yield from answer(self._race, run * self._repeats, question)
         self._news.append(Answered(question, run, found))
+
+    def _ask_ahead(self, question: Question) -> Chore:
+        for run in range(len(self._race.trials) // self._repeats):
+            found = yield from answer(self._race, run * self._repeats, question)
+            self._news.append(Answered(question, run, found))
 
     def _answer_for_a_moment(self, began: float, playing: bool) -> None:
         assert self._question

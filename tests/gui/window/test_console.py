@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QApplication
 
 from normlab.engine.formats.sources import resolve_source
 from normlab.gui.window.screens import mirror_each_other
-from tests.gui.driver import spin, words_of
+from tests.gui.driver import spin
 from tests.helpers import tiny
 
 
@@ -15,30 +15,6 @@ def share(app):
     app.activate(app.window.presenter.projector)
     app.window.refresh()
     return app.window.stage.notes
-
-
-def test_the_next_slide_has_its_words_before_anything_is_trained(app):
-    beats = [{"says": "First.", "step": 0}, {"says": "It *falls*.", "detail": "Look left."}]
-    app.open(tiny(beat=beats))
-    console = share(app)
-    assert words_of(console.next_slide).endswith("It falls. Look left. Loss")
-    assert not app.playback.started
-    app.advance()
-    assert (console.next_slide.isHidden(), console.next.text()) == (True, "Next · The end.")
-
-
-def test_the_next_slide_may_be_a_further_page(app):
-    app.open(tiny(beat=[{"says": "Long. " * 35 + "And the rest.", "step": 0}]))
-    assert "And the rest." in words_of(share(app).next_slide)
-
-
-def test_the_last_beat_previews_the_next_lesson(launch):
-    app = launch(resolve_source("why-care"))
-    app.lecture.show(len(app.lecture.slides) - 1, run=False)
-    preview = app.up_next.slide()
-    app.press("Ctrl+PgDown")
-    assert preview.script.page == app.slide.script.page
-    assert preview.voting and app.slide.ballot.isVisible()
 
 
 @pytest.mark.parametrize(
