@@ -47,6 +47,7 @@ class Sidebar(QScrollArea):
         self._open = {True: open_in_lessons, False: True}  # by whether this is a lesson
         self._theme: Theme | None = None
         self._widgets_in_tab_order = 0
+        self.on_cover = False  # whether a title slide is on show
         self.grid_forms: dict[AnyStudy, GridForm] = {}  # Each is built on first use.
         self.sliders = Sliders(workspace, QBoxLayout.Direction.TopToBottom)
         self.reset = link_button(actions["reset"], "Put back")
@@ -120,7 +121,7 @@ class Sidebar(QScrollArea):
         for each in (self._runs_heading, self.runs):
             each.setVisible(listed)
         self._show_grid_form(self._workspace.study)
-        self.sliders.refresh(self.runs.run_id)
+        self.sliders.refresh(self.runs.run_id, self.on_cover)
         for part in (self._try_it, self.sliders):
             part.setVisible(self._in_lesson and bool(self.sliders.keys))
         self.equations.refresh(theme, stands_in or (self._workspace.in_lab and not on_console))

@@ -133,8 +133,9 @@ class Sliders(QWidget):
             if key not in swept and any(plan.settings.can_change(key) for plan in experiment.plans)
         ]
 
-    def refresh(self, chosen_run: int | None = None) -> None:
-        if (keys := self._offered()) != self.keys:
+    def refresh(self, chosen_run: int | None = None, on_cover: bool = False) -> None:
+        """A title slide has nothing to try."""
+        if (keys := [] if on_cover else self._offered()) != self.keys:
             self.keys = keys
             for row in self.rows.values():
                 self._layout.removeWidget(row)

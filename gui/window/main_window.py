@@ -125,6 +125,7 @@ class MainWindow(Guarded, QMainWindow):
             self, off_on_pages(all_menus(parts), self.lecture.playlist), self._changed
         )
         self.stage = Stage(self.lecture, self.detour, self.commands)
+        self.stage.mirror.pointed.connect(self.presenter.point_at)
         self.setCentralWidget(self.stage)
         self.sidebar = Sidebar(workspace, self.commands, preferences.all_settings)
         self.dock = self._dock("Settings", self.sidebar)
@@ -258,6 +259,7 @@ class MainWindow(Guarded, QMainWindow):
         self.stage.state.say(state, *offers)
         self.stage.deck_problem.say(deck_notice(playlist))
         self.toolbar.refresh(self.theme)
+        self.sidebar.on_cover = script.cover
         if not self.dock.isHidden():
             self.sidebar.refresh()
         parts = self.stage.frame(script, self.theme, projector.slide if projector else None)
@@ -343,7 +345,8 @@ class MainWindow(Guarded, QMainWindow):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Space belongs to the run, so Enter works the focused control, or the picture."""
-        figure = self.stage.slide.figure
+        projector = self.presenter.projector
+        figure = ((projector and projector.slide) or self.stage.slide).figure
         figure.lay_out()
         focused = self.focusWidget()
         chart = figure.charts[0]
@@ -353,6 +356,7 @@ class MainWindow(Guarded, QMainWindow):
             self.setFocus()
             chooser = self.stage.vote if self.stage.vote.isVisible() else chart
             chooser.choose(1 if event.key() == Qt.Key.Key_Right else -1)
+            self.frames.now()
         elif event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             super().keyPressEvent(event)
         elif isinstance(focused, QComboBox):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, QPoint, QTimer, Signal
 from PySide6.QtGui import QGuiApplication, QScreen
 from PySide6.QtWidgets import QApplication, QMainWindow
 
@@ -109,7 +109,12 @@ class Presenter(QObject):
     def blank(self, blanked: bool) -> None:
         if self.projector:
             self.projector.cover.setVisible(blanked)
+            self.projector.pointer.put_away()
             self.changed.emit()
+
+    def point_at(self, spot: QPoint | None) -> None:
+        if self.projector:
+            self.projector.point_at(spot)
 
     def zoom(self, direction: int) -> None:
         """Make the slides' type larger (1) or smaller (-1), or give it the usual size (0)."""

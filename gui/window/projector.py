@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from PySide6.QtCore import QEvent, QSize, Qt, QTimer, Signal
-from PySide6.QtGui import QAction, QColor, QPalette, QScreen
+from PySide6.QtCore import QEvent, QObject, QPoint, QSize, Qt, QTimer, Signal
+from PySide6.QtGui import QAction, QColor, QMouseEvent, QPalette, QScreen
 from PySide6.QtWidgets import QWidget
 
 from normlab.engine.wording.script import Script
@@ -17,6 +17,7 @@ from normlab.gui.panels.sidebar import Sidebar
 from normlab.gui.state.playlist import Playlist
 from normlab.gui.state.workspace import Workspace
 from normlab.gui.window.digit_keys import DigitKeys
+from normlab.gui.window.pointer import Pointer
 
 _WINDOW_SIZE, _SMALLEST_WINDOW = QSize(1280, 720), QSize(480, 270)
 
@@ -41,10 +42,12 @@ class Projector(Guarded, QWidget):
         self.sidebar: Sidebar | None = None  # over the slide, when there is no console
         self.message = Banner("Message", "#FFE2A8")
         self.message.setParent(self)
+        self.pointer = Pointer(self)
         palette = QPalette()
         palette.setColor(QPalette.ColorRole.Window, QColor("black"))
         self.cover = QWidget(self, autoFillBackground=True, visible=False)
         self.cover.setPalette(palette)
+        self.cover.setCursor(Qt.CursorShape.BlankCursor)
         # A window manager passes through other states on the way to full screen.
         self._settled = QTimer(self, singleShot=True, interval=400)
         self._settled.timeout.connect(self._check_state)
@@ -73,6 +76,7 @@ class Projector(Guarded, QWidget):
             self.slide = Slide(self._workspace.data, theme, self)
             self.slide.requested.connect(self._workspace.request)
             self.message.label.setFont(theme.font())
+            self.pointer.apply_theme(theme)
             self.slide.stackUnder(self.message)
         if self.sidebar and self._playlist.page:
             self.sidebar.hide()
@@ -80,6 +84,7 @@ class Projector(Guarded, QWidget):
         if self.sidebar and self.sidebar.isVisible():
             left = self.sidebar.minimumWidth()
             self.sidebar.setGeometry(0, 0, left, self.height())
+            self.sidebar.on_cover = script.cover
             self.sidebar.refresh()
         height = self.message.heightForWidth(self.width() - left) if self.message.text else 0
         self.message.setGeometry(left, self.height() - height, self.width() - left, height)
@@ -90,6 +95,14 @@ class Projector(Guarded, QWidget):
         self.slide.setVisible(not self._playlist.page)
         if not self._playlist.page:
             yield from self.slide.frame(script)
+
+    def point_at(self, spot: QPoint | None) -> None:
+        """Show the pointer at this spot of the slide, or with None put it away."""
+        slide = self.slide
+        if spot is not None and slide and slide.rect().contains(spot) and self.cover.isHidden():
+            self.pointer.point_at(slide.mapToParent(spot))
+        else:
+            self.pointer.put_away()
 
     def toggle_form(self) -> None:
         if not self.sidebar:
@@ -106,8 +119,18 @@ class Projector(Guarded, QWidget):
         if not (self.windowed or self.isFullScreen()):
             self.lost.emit()
 
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Its native window hears of the mouse whichever chart lies under that."""
+        if event.type() == QEvent.Type.MouseMove and isinstance(event, QMouseEvent) and self.slide:
+            self.point_at(self.slide.mapFromParent(event.position().toPoint()))
+        elif event.type() == QEvent.Type.Leave:
+            self.point_at(None)
+        return False
+
     def event(self, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.WindowStateChange:
+        if event.type() == QEvent.Type.Show:
+            self.windowHandle().installEventFilter(self)
+        elif event.type() == QEvent.Type.WindowStateChange:
             self._settled.start()
         elif event.type() in (QEvent.Type.Resize, QEvent.Type.DevicePixelRatioChange):
             self.resized.emit()

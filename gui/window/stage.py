@@ -1,10 +1,9 @@
 """The middle of the main window: the slide, with the controls and messages that belong to it.
 
-While presenting it is the console, and its slide is a copy of the projector's.
+While presenting it is the console, and shows a picture of the projector's slide.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 from PySide6.QtCore import QEvent, QObject, QPoint, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QAction, QPainter, QPaintEvent
@@ -30,6 +29,7 @@ from normlab.gui.panels.widgets import ActionButton, link_button, row_of, what_i
 from normlab.gui.state import narration
 from normlab.gui.state.lecture import Lecture
 from normlab.gui.window.detour import Detour
+from normlab.gui.window.mirror import Mirror
 from normlab.gui.window.under_slide import UnderSlide
 
 _CARD_MARGIN, _SIDE_MARGIN = 3, 10  # in pixels
@@ -69,6 +69,7 @@ class Stage(Guarded, QWidget):
         self.why = link_button(actions["why"], "Why?  ›")
         self.why.setParent(self._card)
         self.page_view = PageView(lecture.playlist, self._card)
+        self.mirror = Mirror(self._card)
         self._build_slide(Theme())
         self.under = UnderSlide(workspace, lecture)
         self.message = Banner("Message", "#FFE2A8")
@@ -133,7 +134,7 @@ class Stage(Guarded, QWidget):
         """Draw the stage, a part at a time. On a console, `mirrored` is the projector's slide."""
         self._show_controls(script, theme)
         theme = theme.enlarged_for(self.size())
-        self._show_console(theme, mirrored)
+        self._show_console(script, theme, mirrored)
         on_page = self._lecture.playlist.page is not None
         if not (mirrored or on_page):
             self.under.refresh(theme, script, self.width() - 2 * _SIDE_MARGIN, self.height())
@@ -143,21 +144,21 @@ class Stage(Guarded, QWidget):
             middle = room.center()
             room.setSize(mirrored.size().scaled(room.size(), Qt.AspectRatioMode.KeepAspectRatio))
             room.moveCenter(middle)
-            font_px = max(4, mirrored.theme.font_px * room.height() // max(1, mirrored.height()))
-            theme = replace(mirrored.theme, font_px=font_px, pixel_ratio=theme.pixel_ratio)
-        if theme != self.slide.theme:
+        elif theme != self.slide.theme:
             self.slide.hide()
             self.slide.deleteLater()
             self._build_slide(theme)
-        self.slide.setGeometry(room)
         self._show_why(theme, room)
         self.page_view.refresh(room)
-        self.slide.setVisible(not on_page)
-        if on_page:
+        self.slide.setVisible(not (on_page or mirrored))
+        if on_page or mirrored:
             yield
-            return
-        yield from self.slide.frame(script)
-        self.vote.refresh(narration.may_vote(self._lecture) and not self._workspace.presenting)
+        else:
+            self.slide.setGeometry(room)
+            yield from self.slide.frame(script)
+            self.vote.refresh(narration.may_vote(self._lecture) and not self._workspace.presenting)
+        self.mirror.setGeometry(room)
+        self.mirror.reflect(mirrored)
 
     @property
     def _shows_lab(self) -> bool:
@@ -196,7 +197,7 @@ class Stage(Guarded, QWidget):
         for part in (self.back, self.dots, self.next):
             part.setVisible(bool(self._lecture.slides) or self._lecture.playlist.in_lecture)
 
-    def _show_console(self, theme: Theme, mirrored: Slide | None) -> None:
+    def _show_console(self, script: Script, theme: Theme, mirrored: Slide | None) -> None:
         shown, live = mirrored is not None, not self._lecture.playlist.page
         self.under.setVisible(live and not shown)
         self._console_row.setVisible(shown)
@@ -216,4 +217,4 @@ class Stage(Guarded, QWidget):
             self._columns.activate()
             self.notes.refresh(theme, mirrored)
         if shown and live:
-            self.sliders.refresh()
+            self.sliders.refresh(on_cover=script.cover)
