@@ -16,6 +16,7 @@ from PySide6.QtWidgets import QApplication
 
 from normlab.engine.formats.sources import resolve_source
 from normlab.gui.desktop.system import start_qt
+from tests.decks import FOUR_BY_THREE, WIDE, page_colour, write_deck
 from tests.gui.driver import Driver, layout_faults, spin
 from tests.helpers import tiny
 
@@ -160,6 +161,50 @@ def steer_the_lab(app):
     app.until(lambda: not presenter.active and app.window.isActiveWindow(), 10)
 
 
+def present_a_deck(app, folder):
+    """Pages and a lesson from one clicker, sharp on both screens, and a deck that goes missing."""
+    deck = write_deck(folder / "deck.pdf", 3, (WIDE, FOUR_BY_THREE))
+    talk = folder / "talk.toml"
+    talk.write_text('lessons = ["deck.pdf#1-2", "why-care", "deck.pdf#3-"]')
+    presenter, stage = app.window.presenter, app.window.stage
+
+    def turn_to(number, keys):
+        shell(f"xdotool key {keys}")
+        app.until(lambda: presenter.has_console and app.window.isMaximized(), 10)
+        for view in (presenter.projector.page_view, stage.page_view):
+            app.until(lambda view=view: seen_on_screen(view) == page_colour(number), 10)
+            app.until(lambda view=view: is_sharp(view), 10)
+
+    app.drop(talk)
+    turn_to(1, "F5")
+    assert (stage.devicePixelRatio(), presenter.projector.devicePixelRatio()) == (1.5, 1)
+    turn_to(2, "Next")
+    photograph("page")
+    shell("xdotool key Right")
+    app.until(lambda: presenter.projector.slide.isVisible() and app.lecture.index == 0, 10)
+    turn_to(3, "ctrl+Next")
+    deck.unlink()
+    app.until(lambda: "deck.pdf is missing" in stage.deck_problem.text, 10)
+    photograph("missing-deck")
+    assert not presenter.projector.message.text
+    write_deck(deck, 4)
+    app.until(lambda: not stage.deck_problem.text, 10)
+    turn_to(4, "Next")
+    shell("xdotool key Escape")
+    app.until(lambda: not presenter.active and app.window.isActiveWindow(), 10)
+
+
+def seen_on_screen(view):
+    image = view.screen().grabWindow(view.window().winId()).toImage()
+    middle = view.mapTo(view.window(), view.rect().center()) * view.devicePixelRatio()
+    return image.pixelColor(middle).getRgb()[:3]
+
+
+def is_sharp(view):
+    spare = view.size() * view.devicePixelRatio() - view.image.size()
+    return min(spare.width(), spare.height()) in (0, 1)
+
+
 def present(app):
     presenter, lecture = app.window.presenter, app.lecture
 
@@ -262,6 +307,8 @@ def main():
             start_qt(window=True)
             app = Driver(resolve_source("why-care"))
             try:
+                present_a_deck(app, Path(home))
+                app.opener.start_lecture(resolve_source("post-to-pre-norm"))
                 steer_the_lab(app)
                 present(app)
                 share_a_window(app)

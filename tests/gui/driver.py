@@ -246,6 +246,13 @@ class Driver:
         projector = self.window.presenter.projector
         return projector.slide if projector else self.window.stage.slide
 
+    def page_colour(self):
+        """In the middle of the deck's page, as the class sees it. None if no page is on show."""
+        self.window.refresh()
+        view = (self.window.presenter.projector or self.window.stage).page_view
+        image = view.grab().toImage()
+        return image.pixelColor(image.rect().center()).getRgb()[:3] if view.isVisible() else None
+
     @property
     def chart(self):
         as_image(slide := self.slide)  # which also places what can be clicked
