@@ -231,14 +231,15 @@ def lesson_paths(lecture: Path = BUILT_IN_LECTURE) -> list[Path]:
 
 
 def lessons_as_taught() -> list[Path]:
-    """Every built-in lesson, in the order of the lectures."""
-    return [path for lecture in built_in_lectures() for path in lesson_paths(lecture)]
+    """Every built-in lesson once. The short lecture borrows lessons, so its own come last."""
+    short, *others = built_in_lectures()
+    return [*dict.fromkeys(path for lecture in (*others, short) for path in lesson_paths(lecture))]
 
 
 def find_outline(sources: Sequence[str]) -> Outline:
     """These files, ids and lectures as one lecture; with none, the built-in ones."""
     entries: list[Entry] = []
-    for path in [resolve_source(source) for source in sources] or built_in_lectures():
+    for path in [resolve_source(source) for source in sources] or lessons_as_taught():
         entries += read_outline(path).entries if is_lecture(path) else [path]
     return Outline("", tuple(entries))
 
