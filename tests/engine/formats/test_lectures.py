@@ -35,11 +35,27 @@ def test_a_built_in_lecture_opens_by_its_id():
 
 
 @pytest.mark.tables
-def test_every_lesson_is_in_one_lecture_and_both_have_a_title_slide_and_a_summary():
+def test_every_lesson_is_taught_and_a_lecture_has_a_title_slide_and_a_summary():
     assert sorted(lessons_as_taught()) == sorted(sources.built_in_lessons())
-    for lecture in sources.built_in_lectures()[:2]:
+    for lecture in sources.built_in_lectures()[:-1]:
         first, *_, last = (load_experiment(path).lesson for path in lesson_paths(lecture))
         assert (first.beats[0].cover, bool(last.beats[0].points)) == (True, True)
+
+
+@pytest.mark.tables
+def test_the_short_lecture_is_listed_first_and_needs_no_download():
+    assert ids(sources.built_in_lectures())[0] == "fifteen-minutes"
+    experiments = [*map(load_experiment, find_lessons(["fifteen-minutes"]))]
+    assert not any(experiment.releases_used() for experiment in experiments)
+    assert sum(len(each.lesson.slides(each.view)) for each in experiments) <= 15
+
+
+@pytest.mark.tables
+def test_the_first_lecture_has_under_fifty_slides_and_no_letter_is_mostly_right():
+    experiments = [*map(load_experiment, find_lessons(["post-to-pre-norm"]))]
+    assert sum(len(each.lesson.slides(each.view)) for each in experiments) < 50
+    answers = [each.lesson.answer for each in experiments if each.lesson.answer]
+    assert max(map(answers.count, answers)) <= len(answers) / 2
 
 
 @pytest.mark.tables
