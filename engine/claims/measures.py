@@ -33,7 +33,7 @@ OF_LOSSES = {"verdict", "learners", "failed_at", "loss", "best_loss", "peak_loss
 OF_DIAGNOSTICS = {"first_block", "last_block", "largest", "average", "divisor"}
 OF_MODELS = {
     *("real_words", "probability", "prompt_effect", "drop_cost", "largest_drop_cost"),
-    *("shared_share", "block_divisor", "total_divisor"),
+    *("shared_share", "block_divisor", "total_divisor", "row_agreement"),
 }
 WORK_BEHIND = {
     **dict.fromkeys(OF_LOSSES | OF_DIAGNOSTICS | OF_MODELS, Work.RACE),
@@ -145,6 +145,12 @@ class Measures:
     def total_divisor(self, run: str) -> float:
         """The product of the divisors along the skip path, with the final norm's."""
         return self._close_up(run, 1).stack.total_divisor
+
+    def row_agreement(self, run: str, block: int) -> float:
+        """In that block's last matrix, the share of moved weights that went their row's way."""
+        reader = self._reader(run)
+        check_block(block, reader.plan.settings.depth)
+        return reader.moves(block - 1).agreement
 
     # The depth view
 
