@@ -221,14 +221,22 @@ class AxesChart(Chart):
         left, bottom = frame.left(), frame.bottom()
         self.add_tooltip(QRectF(0, frame.top(), left - 1, frame.height()), self.y_axis.words)
         self.add_tooltip(QRectF(left, bottom + 1, frame.width(), 3 * em), self.x_axis.words)
-        for text in self.y_axis.shorter_labels():
-            if text_width(self.theme, text) <= canvas.height:
-                canvas.write_upwards(text, frame.center().y())
-                break
+        axis = self.y_axis
+        name = axis.title.split(",")[0].split(" (")[0]
+        texts = axis.label, axis.title, name, name.rpartition(" ")[2]
+        if fitting := next((t for t in texts if text_width(self.theme, t) <= canvas.height), ""):
+            canvas.write_upwards(fitting, frame.center().y())
         canvas.write(self.x_axis.label, frame.center().x(), canvas.height, (0.5, 1))
         self.bottom_axis.write_labels(canvas)
         self.left_axis.write_labels(canvas)
         self.annotate(canvas)
+        if fitting != axis.label:  # A low chart has the note in a corner of its plot.
+            corners = [
+                (frame.right() - 0.3 * em, bottom - 0.1 * em, (1.0, 1.0)),
+                (frame.center().x(), bottom - 0.1 * em, (0.5, 1.0)),
+                (left + 0.3 * em, frame.top(), (0.0, 0.0)),
+            ]
+            canvas.place(axis.scale_note, corners, self.theme.muted)
 
     def label_ends(self, canvas: Canvas, ends: Sequence[EndLabel]) -> None:
         """Name curves beside their ends, moved apart where they would collide."""

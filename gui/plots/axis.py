@@ -36,18 +36,14 @@ class Axis(NamedTuple):
         return self.low, self.high
 
     @property
-    def label(self) -> str:
-        """The title as it is written. A logarithmic axis says that it is one."""
-        return ", ".join(filter(None, [self.title, "log scale" if self.log else ""]))
+    def scale_note(self) -> str:
+        """A logarithmic axis says so, unless it marks one value and so has no scale to read."""
+        one_value = self.ticks is not None and len(set(self.ticks)) == 1
+        return "log scale" if self.log and not one_value else ""
 
-    def shorter_labels(self) -> list[str]:
-        """List the label, and then what to write where there is less and less room."""
-        name = self.title.split(",")[0].split(" (")[0]
-        names = [self.title, name, name.rpartition(" ")[2]]
-        labels = [self._replace(title=each).label for each in names]
-        if self.log:
-            labels += [f"{names[-1]}, log", names[-1]]
-        return [*filter(None, labels)]
+    @property
+    def label(self) -> str:
+        return ", ".join(filter(None, [self.title, self.scale_note]))
 
     def values_at(self, places: Array) -> Array:
         return 10.0**places if self.log else places

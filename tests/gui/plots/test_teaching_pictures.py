@@ -89,6 +89,12 @@ def test_a_third_curve_is_refused():
         build_experiment(view={"curves": ["move", "push", "signal"]})
 
 
+def test_a_low_strip_keeps_its_title_and_still_says_that_it_is_logarithmic(four_runs):
+    said = words(four_runs, show="train", plain=True, hide=("wild",))
+    assert "learning rate" in said and "log scale" in said
+    assert "log scale" not in words(four_runs, show="train", hide=("wild", "warmed"))
+
+
 @pytest.mark.parametrize("view", [{"show": "train"}, CURVES])
 def test_a_logarithmic_axis_says_so(four_runs, view):
     data = four_runs.looking(hide=("wild",), **view)
