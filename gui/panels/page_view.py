@@ -1,7 +1,7 @@
 """The page of a deck that is on show, fitted whole and drawn at the screen's own pixels."""
 
 from PySide6.QtCore import QPointF, QRect, QRectF, QSize, QSizeF, Qt
-from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent
+from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
 from normlab.engine.formats.decks import DeckPage
@@ -83,5 +83,5 @@ class PageView(Guarded, QWidget):
             box = QRectF(corner / ratio, QSizeF(size) / ratio)
             painter.drawImage(box, image)
             if self._rim:
-                painter.setPen(self._rim)
-                painter.drawRect(box.adjusted(0, 0, -1, -1))
+                painter.setPen(QPen(self._rim, 0))  # one of the screen's pixels wide
+                painter.drawRect(box.adjusted(0, 0, -1 / ratio, -1 / ratio))

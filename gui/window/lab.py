@@ -32,7 +32,7 @@ class Lab(QObject):
 
     def open(self) -> None:
         if not self._workspace.in_lab:
-            self._interrupted = self._interrupted or self._playlist.in_lecture
+            self._interrupted = self._playlist.item is not None
             self._opener.open_lesson(LAB_FILE)
         if self._workspace.in_lab:
             self._workspace.leave_cell()

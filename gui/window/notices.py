@@ -64,7 +64,8 @@ def state_notice(workspace: Workspace, opener: Opener) -> tuple[str, list[Offer]
 def deck_notice(playlist: Playlist, to_the_class: bool = False) -> str:
     """Name the decks that lack pages. Without a console, that is said only until the next move."""
     undrawn = playlist.images.problem(playlist.page) if playlist.page else ""
-    if to_the_class and not (playlist.problems_are_news or playlist.lost or undrawn):
+    pressing = playlist.problems_are_news or playlist.lost or undrawn
+    if not playlist.in_lecture or (to_the_class and not pressing):
         return ""
     problems = playlist.problems or filter(None, [undrawn])
     return " ".join(f"{problem}." for problem in problems)

@@ -79,9 +79,8 @@ class Stage(Guarded, QWidget):
         self.sliders = Sliders(workspace, QBoxLayout.Direction.LeftToRight)
         self.all_settings = ActionButton(actions["form"], text="All settings")
         self.what_if = what_if_button(actions["what_if"])
-        self._console_row = row_of(
-            self.sliders, self.what_if, self.all_settings, stretch={self.sliders: 1}
-        )
+        left = row_of(self.sliders, stretch={self.sliders: 1})  # It holds their room on a page.
+        self._console_row = row_of(left, self.what_if, self.all_settings, stretch={left: 1})
         self._console_row.hide()
         self.equations = Equations(workspace, most_columns=4, grows_up=True)
         self.equations.hide()

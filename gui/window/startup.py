@@ -79,11 +79,8 @@ class Startup:
         if problem:
             self._workspace.notice.emit(problem)
         unchanged = path_to_store(document.path) == (preferences.path, preferences.lesson)
-        if (
-            preferences.view
-            and unchanged
-            and not (document.experiment.lesson or self._playlist.page)
-        ):
+        has_own_view = document.experiment.lesson or self._playlist.page
+        if preferences.view and unchanged and not has_own_view:
             self._workspace.look(show=preferences.view)
         if overrides:
             experiment = document.experiment.overridden(overrides)
@@ -94,7 +91,7 @@ class Startup:
     def _open_last(self) -> None:
         preferences, drafts = self._preferences, self._opener.drafts
         item, path = self._playlist.item, stored_path(preferences.path, preferences.lesson)
-        if preferences.on_page and item:
+        if preferences.on_page and (item or preferences.lecture == str(self._playlist.source)):
             self._playlist.come_back()
             return
         if item and item == path:
