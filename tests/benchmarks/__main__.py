@@ -1,6 +1,7 @@
 """Prints the figures of docs/performance.md, beside their targets.
 
-python -m tests.benchmarks [sizes] [steps] [race] [engine] [pretrained] [window] [pair] [views]
+python -m tests.benchmarks [sizes] [steps] [race] [engine] [pretrained] [window] [pair] [deck]
+    [views]
 """
 
 import os
@@ -16,6 +17,7 @@ PARTS = {
     "pretrained": ("pretrained", "main"),
     "window": ("window", "main"),
     "pair": ("window", "real_pair"),
+    "deck": ("deck", "main"),
     "views": ("window", "brief"),  # the short form of "window"
 }
 
