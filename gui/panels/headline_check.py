@@ -15,6 +15,7 @@ from normlab.engine.claims.endings import (
     shows_endings,
 )
 from normlab.engine.claims.faults import check_fault
+from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.lesson import Beat
 from normlab.gui.look.canvas import printable
 from normlab.gui.panels.widgets import button, plain_label, quiet_label, row_of
@@ -33,6 +34,8 @@ class HeadlineCheck(QWidget):
         self._workspace, self._write = workspace, write
         self._checks = Checks(workspace, self)
         self._beat = Beat()
+        self._faults: dict[Beat, str] = {}  # They are asked for at every step of training.
+        self._faults_of: Experiment | None = None
         self.box = QCheckBox(_LABEL)
         self.box.setAccessibleName(_LABEL.replace("\n", " "))
         self.box.setToolTip("A slider or another seed can change how the runs end.")
@@ -60,7 +63,12 @@ class HeadlineCheck(QWidget):
         return not all_hold(self._checks.findings(beat))
 
     def _fault(self, beat: Beat) -> str:
-        return beat.check and check_fault(beat.check, beat, self._workspace.document.experiment)
+        experiment = self._workspace.document.experiment
+        if experiment is not self._faults_of:
+            self._faults, self._faults_of = {}, experiment
+        if beat not in self._faults:
+            self._faults[beat] = check_fault(beat.check, beat, experiment)
+        return self._faults[beat]
 
     def _has_results(self, beat: Beat) -> bool:
         workspace = self._workspace

@@ -1,5 +1,6 @@
 import os
 import shutil
+from dataclasses import replace
 
 import pytest
 from PySide6.QtCore import QPoint
@@ -67,6 +68,20 @@ def test_a_check_that_the_runs_have_left_behind_is_marked_and_renewed(app):
     app.window.setFocus()
     app.press("Ctrl+Z")
     assert beats_of(app)[0].check == old
+
+
+def test_editing_the_runs_makes_a_ticked_check_stale(app):
+    check = editor_of(app, tiny(beat=[{"says": "So."}])).beat.check
+    app.window.lecture.show(0)
+    app.until(check.box.isEnabled)
+    tick(app, check)
+    assert not check.renew.isVisible()
+    app.document.edit(lambda experiment: replace(experiment, runs=experiment.runs[:1]), "Removing")
+    assert check.renew.isVisible()
+    app.window.lecture.show(0)
+    app.until(check.renew.isEnabled)
+    app.click(check.renew)
+    assert ("post" in beats_of(app)[0].check, check.box.isChecked()) == (False, True)
 
 
 def test_a_typed_check_is_shown_and_goes_only_when_it_is_removed(app):
