@@ -226,7 +226,10 @@ class AxesChart(Chart):
         texts = axis.label, axis.title, name, name.rpartition(" ")[2]
         if fitting := next((t for t in texts if text_width(self.theme, t) <= canvas.height), ""):
             canvas.write_upwards(fitting, frame.center().y())
-        canvas.write(self.x_axis.label, frame.center().x(), canvas.height, (0.5, 1))
+        across = frame.center().x(), frame.center().x() + em  # the second clears a long y title
+        places = [(x, canvas.height, (0.5, 1.0)) for x in across]
+        if not canvas.place(self.x_axis.label, places):
+            canvas.write(self.x_axis.title, *places[0])
         self.bottom_axis.write_labels(canvas)
         self.left_axis.write_labels(canvas)
         self.annotate(canvas)
