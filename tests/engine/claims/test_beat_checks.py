@@ -228,6 +228,11 @@ def test_drop_costs_count_blocks_from_1(results):
     assert judged(" and ".join(checks), results, step=60)[0].holds
 
 
+def test_row_agreement_counts_blocks_from_1(results):
+    moves = finish(results.race.reader(0, 1)).moves(1)
+    assert_measures('row_agreement("pre", 2)', moves.agreement, results, step=1)
+
+
 def test_real_words_are_the_share_of_a_sample_in_the_text(results, monkeypatch):
     sample = "cut the qqq the zzz the cut"
     monkeypatch.setattr("normlab.engine.training.reader.Reader.write", lambda *_: iter(sample))
