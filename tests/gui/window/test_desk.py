@@ -163,7 +163,7 @@ def test_play_skips_no_slide_and_the_list_shows_where_you_are(launch):
     menu.actions()[1].trigger()
     menu.aboutToShow.emit()
     assert [each.text() for each in menu.actions() if each.isChecked()] == [
-        "2   Why a norm at all?"
+        "2   The breaking point"
     ]
 
 

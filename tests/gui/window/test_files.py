@@ -251,7 +251,7 @@ def test_release_3_settings_and_draft_open_and_put_back_gives_todays_lesson(laun
     app.window.refresh()
     app.click(app.sidebar.reset)
     assert (app.document.experiment, app.lecture.on_script) == (today, True)
-    assert (app.document.modified, app.message) == (False, "")
+    assert (app.document.modified, "Recover Unsaved Work" in app.message) == (False, True)
 
 
 @pytest.mark.parametrize(
