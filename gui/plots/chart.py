@@ -124,7 +124,9 @@ class Chart(Guarded, pg.GraphicsView):
     def paint_onto(self, painter: QPainter) -> None:
         """Paint the whole chart onto a file."""
         canvas = Canvas(painter, self.theme, self.size())
+        painter.save()  # A band leaves no pen, and without one an axis cannot measure its numbers.
         self._paint_background(canvas)
+        painter.restore()
         self.paint_items(painter)
         self.paint_foreground(canvas)
 

@@ -22,7 +22,7 @@ from normlab.engine.training.questions import question_of
 from normlab.engine.training.race import finish
 from normlab.gui.figures.catalogue import FIGURES
 from normlab.gui.figures.exports import run_here, write_figure
-from normlab.gui.figures.rendering import laid_out
+from normlab.gui.figures.rendering import laid_out, painted_texts, pdf_bytes
 from normlab.gui.figures.reruns import rerun_race
 from normlab.gui.panels.export_dialog import SIZES, ExportDialog
 from normlab.gui.plot_data import PlotData, ProbeResult
@@ -256,3 +256,11 @@ def test_the_lectures_pdf_has_a_page_for_each_beat(app, answer, tmp_path):
         "explodes" in texts[2],
         "another way" in texts[2],
     ) == (True, True, False, True)
+
+
+def test_bands_leave_the_axes_their_numbers(app):
+    app.open(tiny(repeats=2, steps=10))
+    app.run()
+    with laid_out("train", app.data, export := Export()) as figure:
+        pdf_bytes(figure, export)
+        assert {"0", "10"} <= {*painted_texts(figure)}
