@@ -3,7 +3,7 @@
 from collections.abc import Generator
 
 from PySide6.QtCore import QRectF, QSize, Qt, QTimer
-from PySide6.QtGui import QImage, QPainter, QPaintEvent
+from PySide6.QtGui import QHideEvent, QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from normlab.engine.formats.decks import DeckPage
@@ -97,6 +97,10 @@ class NextSlide(Guarded, QWidget):
             self._drawing = drawing
             self._timer.start(_BETWEEN_PARTS_MS)
             return
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        if not event.spontaneous():  # A drawing under way holds a whole slide.
+            self._drawing = self._pictured = None
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if not self.picture.isNull():

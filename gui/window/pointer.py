@@ -78,5 +78,5 @@ class Pointer(Guarded, QWidget):
             painter.setOpacity(self._frames_left / _FADE_FRAMES)
             painter.translate(self._tip)
             painter.setPen(rim)
-            painter.setBrush(theme.accent)
+            painter.setBrush(theme.ink)
             painter.drawPolygon([QPointF(x, y) * height for x, y in _ARROW])
