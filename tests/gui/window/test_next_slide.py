@@ -29,7 +29,7 @@ def is_on_show(app, picture):
     return np.array_equal(pixels(as_image(app.slide).scaled(picture.size(), *how)), pixels(picture))
 
 
-@pytest.mark.parametrize("show", ["signal", "tokens"])
+@pytest.mark.parametrize("show", ["tokens", pytest.param("signal", marks=pytest.mark.rehearsal)])
 def test_a_beat_that_needs_no_more_training_is_previewed_finished(app, show):
     app.open(tiny(beat=[{"says": "A.", "step": 5}, {"says": "B.", "step": 5, "show": show}]))
     console = share(app)
@@ -46,6 +46,7 @@ def test_a_beat_that_needs_no_more_training_is_previewed_finished(app, show):
     assert (console.next_slide.isHidden(), console.next.text()) == (True, "Next · The end.")
 
 
+@pytest.mark.rehearsal
 def test_a_what_if_previews_the_beat_as_rehearsed(app):
     app.open(tiny(beat=[{"says": "A.", "step": 5}]))
     share(app)
@@ -58,6 +59,7 @@ def test_a_what_if_previews_the_beat_as_rehearsed(app):
     assert is_on_show(app, picture)
 
 
+@pytest.mark.rehearsal
 def test_it_is_not_drawn_again_while_the_runs_train(app, monkeypatch):
     drawn, draw = [], next_slide.draw_thumbnail
     monkeypatch.setattr(next_slide, "draw_thumbnail", lambda *all: drawn.append(1) or draw(*all))
