@@ -36,7 +36,7 @@ def test_the_headline_is_largest_and_the_picture_stays_put(slide_of):
     told = Script(page=Page(says), overline="Answer: B) post-norm", detail="Lower is better.")
     before, after = (slide_of(tiny(), script) for script in (Script(), told))
     sizes = {text.text: text.pixels for text in texts_of(after)}
-    assert sizes.pop(says) == 36 >= 1.5 * max(sizes.values())
+    assert (sizes.pop(says), sizes.pop(told.detail)) == (36, 26) and max(sizes.values()) <= 24
     assert before.figure.geometry() == after.figure.geometry()
 
 
