@@ -80,7 +80,8 @@ def test_refused_files_leave_the_work_untouched(app, tmp_path):
     causes = {
         "photo.png": "holds no NormLab experiment",
         "cut.png": "damaged",
-        "paper.pdf": "only a PNG does",
+        "paper.pdf": "paper.pdf is damaged",
+        "figure.svg": "only a PNG does",
         "huge.toml": "GB of memory",
         "summary.json": "not the results of a NormLab sweep",
         "empty": "holds no lessons",
