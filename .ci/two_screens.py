@@ -260,7 +260,7 @@ def present(app):
     shell("xdotool key F5")
     slides_fill("PROJ", console=True)
     app.playback.set_pace("Slow motion")  # so that the run outlasts the unplugging
-    for beat in (1, 2, 3, 4):
+    for beat in range(1, len(lecture.slides)):
         click("Next", beat)
     app.until(lambda: app.data.step > 10)
     photograph("two-screens")
