@@ -18,7 +18,6 @@ from normlab.engine.settings.table import PATH_KEYS, is_path
 
 class Gathered(NamedTuple):
     experiment: Experiment  # It names the copies.
-    copies: list[str]  # their file names
     left_out: list[str]  # a sentence for each file that is still elsewhere
 
 
@@ -26,7 +25,7 @@ def gather_texts(experiment: Experiment, folder: Path) -> Gathered:
     """A text that cannot be copied keeps its old path, so the experiment still works here."""
     folder = Path(os.path.abspath(folder))
     places: dict[str, str] = {}
-    copies, left_out = [], []
+    left_out = []
 
     def place_of(key: str, name: str) -> str:
         path = Path(name)
@@ -41,15 +40,26 @@ def gather_texts(experiment: Experiment, folder: Path) -> Gathered:
                 )
                 return name
             try:
-                places[name] = str(copy := _copy_into(folder, path))
-                copies.append(copy.name)
+                places[name] = str(_copy_into(folder, path))
             except InputError as error:
                 left_out.append(
                     f"{path.name} was not copied, so the lesson still needs {path}: {error}."
                 )
         return places[name]
 
-    return Gathered(_with_paths(experiment, place_of), copies, left_out)
+    return Gathered(_with_paths(experiment, place_of), left_out)
+
+
+def files_used(experiment: Experiment) -> list[Path]:
+    """The user's own texts and model folders that it names."""
+    names = []
+
+    def note(_key: str, name: str) -> str:
+        names.append(name)
+        return name
+
+    _with_paths(experiment, note)
+    return [Path(name) for name in dict.fromkeys(names)]
 
 
 def _copy_into(folder: Path, text: Path) -> Path:

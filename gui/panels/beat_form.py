@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QCheckBox, QVBoxLayout, QWidget
 
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.lesson import Beat, Lesson
-from normlab.engine.experiments.view import VIEWS, Work
+from normlab.engine.experiments.view import VIEWS
 from normlab.engine.formats.schema import BEAT
 from normlab.gui.look.canvas import printable
 from normlab.gui.look.guarded import Guarded
@@ -20,6 +20,7 @@ from normlab.gui.panels.fold import Fold, column_of
 from normlab.gui.panels.headline_check import HeadlineCheck
 from normlab.gui.panels.keyed_list import KeyedList
 from normlab.gui.panels.widgets import button, flat_button, row_of
+from normlab.gui.state.added_view import view_for_a_beat
 from normlab.gui.state.lecture import Lecture
 from normlab.gui.state.workspace import Workspace
 
@@ -158,12 +159,9 @@ class BeatForm(Guarded, QWidget):
     def _add_beat(self) -> None:
         if not self._beat_is_written():
             return
-        data = self._workspace.data
         current = self.beats.currentRow()
         row = current + 1 if current >= 0 else self.beats.count()
-        step = data.step if data.view.cursor is None else data.view.cursor + 1
-        partway = data.view.work is Work.RACE and 0 < step < data.race.experiment.steps
-        beat = Beat(view=replace(data.view, step=step if partway else None, cursor=None))
+        beat = Beat(view=view_for_a_beat(self._workspace.data))
         if self._set_beats(lambda beats: [*beats[:row], beat, *beats[row:]], "Adding a Beat"):
             self._show_beat(row)
             self.boxes["says"].setFocus()

@@ -22,17 +22,17 @@ class LessonEditor(QWidget):
         workspace: Workspace,
         lecture: Lecture,
         save: Callable[[], None],
-        save_into_lecture: Callable[[], None],
+        add_to_lecture: Callable[[], None],
     ) -> None:
         super().__init__()
         self._document = workspace.document
         self.beat = BeatForm(workspace, lecture)
         self.lesson = LessonForm(workspace)
         self.save = button("Save", "Save the lesson in its own file.", save)
-        self.save_into_lecture = button(
-            "Save into a lecture folder…",
-            "It becomes that folder's last lesson, with a copy of your text.",
-            save_into_lecture,
+        self.add_to_lecture = button(
+            "Add to the lecture",
+            "Put this lesson after what is selected in the sorter.",
+            add_to_lecture,
         )
         content = QWidget()
         forms = QVBoxLayout(content)
@@ -44,7 +44,7 @@ class LessonEditor(QWidget):
         self._scroller.setFrameShape(QScrollArea.Shape.NoFrame)
         self._scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        footer = row_of(self.save, self.save_into_lecture)
+        footer = row_of(self.save, self.add_to_lecture)
         footer.setContentsMargins(9, 0, 9, 6)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -52,7 +52,7 @@ class LessonEditor(QWidget):
         layout.addWidget(footer)
         follow_in_tab_order(forms)
         QWidget.setTabOrder(self.lesson.sliders[-1], self.save)
-        QWidget.setTabOrder(self.save, self.save_into_lecture)
+        QWidget.setTabOrder(self.save, self.add_to_lecture)
         workspace.notice.connect(self._noticed)
         self._document.opened.connect(self._start_with_the_question)
         self._start_with_the_question()

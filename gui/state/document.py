@@ -276,6 +276,17 @@ class Document(QObject):
         self._claim_file()
         self.file_changed.emit()
 
+    def follow_file(self, old: Path, new: Path) -> None:
+        """The work on one file has been saved as another, and goes on there."""
+        if copy := self.copy_of(old):
+            copy.path, copy.digest, copy.saved = new, digest_of(new), copy.experiment
+            with suppress(InputError):  # The new file names copies of its texts.
+                if (saved := read_experiment(new)) != copy.experiment:
+                    copy.saved = copy.experiment = saved
+            if copy is self.current:
+                self._claim_file()
+                self.become(copy.experiment)
+
     def _agree_on(self, saved: Experiment | None, digest: str) -> None:
         copy = self.current
         copy.saved = saved

@@ -15,10 +15,10 @@ from normlab.engine.formats.lectures import (
     Outline,
     expand,
     lesson_paths,
-    read_outline,
 )
 from normlab.engine.formats.sources import is_built_in, lectures_on_offer
 from normlab.gui.state.downloads import FOR_LECTURE, releases_of_lesson
+from normlab.gui.state.lecture_drafts import outline_as_left
 from normlab.gui.state.page_images import PageImages
 from normlab.gui.state.workspace import Workspace
 
@@ -35,13 +35,14 @@ def _lists(entry: Entry, page: DeckPage) -> bool:
 
 class Playlist(QObject):
     wanted = Signal(object)  # an Item, for whoever opens files
+    opened = Signal()  # another lecture
     changed = Signal()  # the items, or which of them is on show
 
     def __init__(self, workspace: Workspace, parent: QObject) -> None:
         super().__init__(parent)
         self._workspace, self._document = workspace, workspace.document
         self.source = lectures_on_offer()[0]  # a list, a folder or a deck
-        self.outline = read_outline(self.source)
+        self.outline = outline_as_left(self.source)
         self.items, self.problems = expand(self.outline)
         self.problems_are_news = False  # They have come up since the last move.
         self.item: Item | None = None  # the one last asked for
@@ -86,14 +87,15 @@ class Playlist(QObject):
 
     # Which lecture
 
-    def use(self, lecture: Path) -> None:
+    def use(self, lecture: Path, even_if_empty: bool = False) -> None:
         """Take up another lecture, or refuse it if it has nothing to show."""
-        outline = read_outline(lecture)
-        if not (expanded := expand(outline)).items:
+        outline = outline_as_left(lecture)
+        if not ((expanded := expand(outline)).items or even_if_empty):
             raise InputError("; ".join(expanded.problems))
         self._adopt(outline, expanded)
         self.source, self.item, self.position, self._last_page = lecture, None, -1, None
         self.find_place()
+        self.opened.emit()
         self.changed.emit()
 
     def use_lecture_of(self, lesson: Path) -> None:

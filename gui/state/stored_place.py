@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from normlab.engine.formats.decks import DeckPage
-from normlab.engine.formats.lectures import read_outline
 from normlab.engine.formats.sources import is_built_in, lectures_on_offer, lesson_id
 from normlab.gui.state.drafts import path_to_store, stored_path
 from normlab.gui.state.lecture import Lecture
@@ -30,7 +29,7 @@ def restore_lecture(playlist: Playlist, preferences: Preferences) -> None:
     built_in = {lesson_id(each): each for each in lectures_on_offer()}
     own = Path(preferences.lecture) if preferences.lecture else None
     if source := own or built_in.get(preferences.built_in_lecture):
-        playlist.rearrange(read_outline(source), source)
+        playlist.use(source, even_if_empty=True)
     elif lesson := stored_path("", preferences.lesson):  # Earlier releases kept only the lesson.
         playlist.use_lecture_of(lesson)
 

@@ -56,6 +56,7 @@ from normlab.gui.window.opener import Opener
 from normlab.gui.window.page_commands import off_on_pages
 from normlab.gui.window.presenter import Presenter
 from normlab.gui.window.saver import Saver
+from normlab.gui.window.sorting import Sorting
 from normlab.gui.window.stage import Stage
 from normlab.gui.window.startup import Startup
 from normlab.gui.window.toolbar import Toolbar
@@ -93,6 +94,7 @@ class MainWindow(Guarded, QMainWindow):
         self.typing = TypingGuard(workspace, self)
         self.opener = Opener(self.lecture, self.typing, preferences, self)
         self.saver = Saver(self.lecture, self.typing, preferences, self)
+        self.sorting = Sorting(self.lecture, self.saver, self.typing, preferences, self)
         self.detour = Detour(self.lecture, self.opener, self.typing, self)
         self.lab = Lab(self.lecture, self.opener, self.detour, self)
         self.startup = Startup(self.lecture, self.opener, preferences)
@@ -114,6 +116,7 @@ class MainWindow(Guarded, QMainWindow):
             self.typing,
             self.opener,
             self.saver,
+            self.sorting,
             self.lab,
             self.detour,
             self.exporter,
@@ -126,12 +129,13 @@ class MainWindow(Guarded, QMainWindow):
         )
         self.stage = Stage(self.lecture, self.detour, self.commands)
         self.stage.mirror.pointed.connect(self.presenter.point_at)
-        self.setCentralWidget(self.stage)
+        self.sorting.stand_behind(self.stage, self.commands)
+        self.setCentralWidget(self.sorting.stack)
         self.sidebar = Sidebar(workspace, self.commands, preferences.all_settings)
         self.dock = self._dock("Settings", self.sidebar)
         self._aside = DocksAside()
         self.editor: LessonEditor | None = None
-        self.toolbar = Toolbar(workspace, self.lecture, self.exporter, self.commands)
+        self.toolbar = Toolbar(workspace, self.lecture, self.sorting, self.exporter, self.commands)
         self.addToolBar(self.toolbar)
         self._remarked: list[str] = []
         self._started = False
@@ -155,6 +159,7 @@ class MainWindow(Guarded, QMainWindow):
             workspace.changed,
             self.lecture.changed,
             self.presenter.changed,
+            self.sorting.changed,
             self.stage.resized,
             scheme,
         ):
@@ -167,10 +172,12 @@ class MainWindow(Guarded, QMainWindow):
             edit.connect(self._remark)
         for notice in (workspace.notice, self.exporter.notice):
             notice.connect(self.tell)
-        for done in (self.saver.done, self.exporter.done, workspace.downloads.ready):
+        saved = self.saver.done, self.sorting.saver.done
+        for done in (*saved, self.exporter.done, workspace.downloads.ready):
             done.connect(self.toolbar.show_status)
             done.connect(self._changed)
-        self.saver.done.connect(self.stage.message.clear)
+        for done in saved:
+            done.connect(self.stage.message.clear)
         self.opener.draft_found.connect(self._offer_draft)
         self.exporter.progressed.connect(self._quit_if_waiting)
         sidebar = self.sidebar
@@ -222,10 +229,10 @@ class MainWindow(Guarded, QMainWindow):
         self.frames.now()
 
     def _make_room(self) -> None:
-        on_page = self.lecture.playlist.page is not None
-        self._aside.set_aside(self.dock, on_page or self.presenter.has_console)
+        no_runs_in_view = self.lecture.playlist.page is not None or self.sorting.shown
+        self._aside.set_aside(self.dock, no_runs_in_view or self.presenter.has_console)
         if self.editor:
-            self._aside.set_aside(self._editor_dock, on_page)
+            self._aside.set_aside(self._editor_dock, no_runs_in_view)
 
     def refresh(self) -> None:
         for _ in self._frame():
@@ -278,6 +285,8 @@ class MainWindow(Guarded, QMainWindow):
             QApplication.setPalette(theme.palette())
             for part in (self.toolbar, self.sidebar, self.stage):
                 part.apply_theme(theme)
+            if self.sorting.sorter:
+                self.sorting.sorter.apply_theme(theme)
             if self.editor:
                 self.editor.setStyleSheet(style_sheet(theme))
             for each in self.findChildren(ActionButton):
@@ -321,7 +330,7 @@ class MainWindow(Guarded, QMainWindow):
     def _write_lesson(self) -> None:
         if not self.editor:
             self.editor = LessonEditor(
-                self.workspace, self.lecture, self.saver.save, self.saver.save_into_lecture
+                self.workspace, self.lecture, self.saver.save, self.sorting.add_lesson
             )
             self.editor.setStyleSheet(style_sheet(self.theme))
             self._editor_dock = self._dock("Lesson", self.editor)
@@ -388,7 +397,7 @@ class MainWindow(Guarded, QMainWindow):
         """Quit, unless work would be lost and this very warning is not on show already."""
         on_show = self.stage.message.text
         refused = self.typing.refused_texts()
-        safe = self.opener.drafts.keep() and not refused
+        safe = self.opener.drafts.keep() and not (refused or self.sorting.arrangement.at_risk)
         warning = _WAITING if safe else _UNSAFE
         heeded = on_show == warning and self._warned == (warning, refused)
         if (self.exporter.busy or not safe) and not heeded:

@@ -33,6 +33,7 @@ from normlab.gui.window.opener import Opener
 from normlab.gui.window.presenter import Presenter
 from normlab.gui.window.saver import Saver
 from normlab.gui.window.screens import distinct_screens
+from normlab.gui.window.sorting import Sorting
 from normlab.gui.window.typing_guard import TypingGuard
 
 
@@ -54,6 +55,7 @@ class Parts(NamedTuple):
     typing: TypingGuard
     opener: Opener
     saver: Saver
+    sorting: Sorting
     lab: Lab
     detour: Detour
     exporter: Exporter
@@ -63,7 +65,7 @@ class Parts(NamedTuple):
 
 
 def _file_menu(parts: Parts) -> list[MenuEntry]:
-    opener, saver, exporter = parts.opener, parts.saver, parts.exporter
+    opener, sorting, exporter = parts.opener, parts.sorting, parts.exporter
 
     def recent() -> list[Command]:
         return [
@@ -89,8 +91,8 @@ def _file_menu(parts: Parts) -> list[MenuEntry]:
         ),
         Command("text", "Train on a &Text File…", "", opener.choose_text),
         None,
-        Command("save", "&Save", "Ctrl+S", saver.save),
-        Command("save_as", "Save &As…", "Ctrl+Shift+S", saver.save_as),
+        Command("save", "&Save", "Ctrl+S", sorting.save),
+        Command("save_as", "Save &As…", "Ctrl+Shift+S", sorting.save_as),
         None,
         Command("export", "&Export Figure…", "Ctrl+E", exporter.figure),
         Command("export_diagnostics", "Export &Diagnostics as CSV…", "", exporter.diagnostics),
@@ -102,14 +104,10 @@ def _file_menu(parts: Parts) -> list[MenuEntry]:
 
 
 def _edit_menu(parts: Parts) -> list[MenuEntry]:
-    workspace, edits = parts.workspace, parts.workspace.document.edits
-
-    def can_undo() -> bool:
-        return bool(workspace.what_if) or edits.canUndo()
-
+    sorting = parts.sorting
     return [
-        Command("undo", "&Undo", "Ctrl+Z", workspace.undo, enabled=can_undo),
-        Command("redo", "&Redo", "Ctrl+Shift+Z Ctrl+Y", workspace.redo, enabled=edits.canRedo),
+        Command("undo", "&Undo", "Ctrl+Z", sorting.undo, enabled=sorting.can_undo),
+        Command("redo", "&Redo", "Ctrl+Shift+Z Ctrl+Y", sorting.redo, enabled=sorting.can_redo),
         None,
         Command("copy", "&Copy Figure", "Ctrl+C", parts.exporter.copy),
         Command(
@@ -364,6 +362,23 @@ def _lecture_menu(parts: Parts) -> list[MenuEntry]:
             "Ctrl+2",
             parts.lab.open_lectures,
             lambda: lecture.playlist.in_lecture,
+        ),
+        Command(
+            "sorter",
+            "Sor&ter",
+            "Ctrl+3",
+            parts.sorting.toggle,
+            lambda: parts.sorting.shown,
+            enabled=lambda: presenter.has_console or not presenter.active,
+            tip="Reorder the lecture, and add slides and lessons to it.",
+        ),
+        Command(
+            "add_view",
+            "Add This &View",
+            "Ctrl+Shift+A",
+            parts.sorting.add_view,
+            enabled=lambda: not lecture.playlist.page,
+            tip="Put this scene into the lecture, after what is selected in the sorter.",
         ),
         Command(
             "why",

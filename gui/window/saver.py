@@ -1,20 +1,18 @@
-"""Saving the experiment: to its own file, to another, or into a lecture's folder."""
+"""Saving the experiment, to its own file or to another."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
-from normlab.engine.base.files import stem_for, unused_path
-from normlab.engine.formats.gathering import gather_texts
+from normlab.engine.base.files import stem_for
 from normlab.engine.formats.sources import (
     lesson_id,
 )
 from normlab.gui.state.lecture import Lecture
 from normlab.gui.state.preferences import Preferences
-from normlab.gui.window.dialogs import ask_for_folder, ask_for_path
+from normlab.gui.window.dialogs import ask_for_path
 from normlab.gui.window.typing_guard import TypingGuard
 
 
@@ -53,36 +51,6 @@ class Saver(QObject):
         name = f"{self._stem()}.toml"
         if path := ask_for_path(self._window, self._preferences, "Save the experiment", name):
             self._save_to(path)
-
-    def save_into_lecture(self) -> None:
-        if not self._typing.may_save():
-            return
-        folder = ask_for_folder(self._window, self._preferences, "Save into a lecture folder")
-        if not folder:
-            return
-        gathered = gather_texts(self._document.experiment, folder)
-        if not self._document.edit(lambda _: gathered.experiment, "Using the Copied Text"):
-            return
-        if (own := self._document.own_file) and own.parent == folder:
-            self.save()
-        else:
-            numbers = [
-                int(found[0])
-                for each in folder.glob("*.toml")
-                if (found := re.match(r"\d+", each.name))
-            ]
-            self._save_to(
-                unused_path(folder / f"{max(numbers, default=0) + 1:02}-{self._stem()}.toml")
-            )
-        path = self._document.own_file
-        if not path or path.parent != folder or self._document.modified:
-            return  # The reason has been told.
-        with self._workspace.refusals_told():
-            self._playlist.use(folder)
-        if gathered.left_out:
-            self._workspace.notice.emit(" ".join([f"Saved {path.name}.", *gathered.left_out]))
-        elif gathered.copies:
-            self.done.emit(f"Saved {path.name}, with a copy of {', '.join(gathered.copies)}")
 
     def _save_to(self, path: Path) -> None:
         with self._workspace.refusals_told():

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QProgressBar, QSizePolicy, QToolBar
 
 from normlab.engine.experiments.view import Work
 from normlab.engine.formats.lectures import lecture_title
-from normlab.engine.formats.sources import lectures_on_offer, lesson_id
+from normlab.engine.formats.sources import is_built_in, lectures_on_offer, lesson_id
 from normlab.gui.look.controls import style_sheet
 from normlab.gui.look.theme import Theme
 from normlab.gui.panels.widgets import (
@@ -25,6 +25,7 @@ from normlab.gui.state.contents import contents
 from normlab.gui.state.lecture import Lecture
 from normlab.gui.state.workspace import Workspace
 from normlab.gui.window.exporter import Exporter
+from normlab.gui.window.sorting import Sorting
 
 _VERBS = {Work.PROBE: "Measure", Work.SWEEP: "Sweep"}
 _PLAY_WIDTH, _LESSON_WIDTH = 8.5, 24  # in ems
@@ -35,13 +36,14 @@ class Toolbar(QToolBar):
         self,
         workspace: Workspace,
         lecture: Lecture,
+        sorting: Sorting,
         exporter: Exporter,
         actions: Mapping[str, QAction],
     ) -> None:
         super().__init__("Controls", movable=False)
         self.setObjectName("controls")
         self.setIconSize(QSize(18, 18))
-        self._workspace, self._lecture = workspace, lecture
+        self._workspace, self._lecture, self._sorting = workspace, lecture, sorting
         self._exporter, self._actions = exporter, actions
         self.play = ActionButton(actions["play"], "play", "Play")
         self.play.setObjectName("play")
@@ -60,6 +62,8 @@ class Toolbar(QToolBar):
         self.lessons.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.lessons.setMaximumWidth(Theme().px(_LESSON_WIDTH))
         self.lessons.menu().aboutToShow.connect(self._list_lessons)
+        self.sorter = ActionButton(actions["sorter"])
+        self.add_view = ActionButton(actions["add_view"], text="Add this view")
         self.status = quiet_label()
         self.progress = QProgressBar(textVisible=False)
         self.progress.setAccessibleName("Progress of the export")
@@ -70,6 +74,8 @@ class Toolbar(QToolBar):
         before = row_of(self.replay)
         after = row_of(
             self.lessons,
+            self.sorter,
+            self.add_view,
             self.status,
             self.progress,
             self.cancel,
@@ -144,6 +150,12 @@ class Toolbar(QToolBar):
             workspace.study.started if workspace.study else workspace.data.step > 0
         )
         self.lessons.setVisible(not workspace.in_lab)
+        sorting = self._sorting
+        # The Lab stays bare until a lecture is being put together.
+        arranging = bool(sorting.sorter) or not is_built_in(lecture.playlist.source)
+        self.add_view.setVisible(workspace.in_lab and arranging and not sorting.shown)
+        self.sorter.setVisible(not workspace.in_lab or arranging)
+        self.sorter.setText("Sorter (not saved)" if sorting.arrangement.modified else "Sorter")
         place = self._place()
         room = self.lessons.width() - theme.px(3)
         short = self.fontMetrics().elidedText(place, Qt.TextElideMode.ElideRight, room)

@@ -7,7 +7,7 @@ import pytest
 
 from normlab.engine import load_experiment, save_experiment
 from normlab.engine.experiments.plan import Ghost
-from normlab.engine.formats.gathering import gather_texts
+from normlab.engine.formats.gathering import files_used, gather_texts
 from tests.helpers import tiny
 
 
@@ -63,4 +63,4 @@ def test_a_models_folder_stays_where_it_is_and_that_is_said(tmp_path, folder):
 
 def test_a_text_is_not_taken_for_a_lesson(tmp_path, folder):
     experiment = tiny(text=text_at(tmp_path / "code.toml", "a"))
-    assert gather_texts(experiment, folder).copies == ["code-toml"]
+    assert files_used(gather_texts(experiment, folder).experiment) == [folder / "code-toml"]

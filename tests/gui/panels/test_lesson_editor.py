@@ -133,7 +133,7 @@ def test_save_stays_in_view_and_tab_reaches_it_through_named_controls(app):
     for fold in editor.findChildren(Fold):
         fold.heading.setChecked(True)
     spin(30)
-    last = editor.save_into_lecture
+    last = editor.add_to_lecture
     corner = last.mapTo(app.window, QPoint(last.width(), last.height()))
     assert corner.y() <= app.window.height() == 700
     assert last.visibleRegion().boundingRect() == last.rect()
@@ -158,10 +158,10 @@ def text(tmp_path):
 def test_a_lecture_folder_can_be_handed_on(app, answer, tmp_path, text):
     editor = editor_of(app, experiment := tiny(text=text, steps=3))
     expected = losses(experiment)
-    folder = answer(tmp_path / "lecture")
-    app.click(editor.save_into_lecture)
-    app.click(editor.save_into_lecture)
-    lesson, copy = sorted(folder.iterdir())
+    folder = answer(tmp_path / "lecture" / "week.toml").parent
+    app.click(editor.add_to_lecture)
+    app.press("Ctrl+S", "Ctrl+S")
+    copy, lesson, _ = sorted(folder.iterdir())
     assert copy.name == "mine.txt"
     moved = shutil.copytree(folder, tmp_path / "far" / "away")
     for gone in (text, copy):
@@ -172,8 +172,9 @@ def test_a_lecture_folder_can_be_handed_on(app, answer, tmp_path, text):
 def test_a_text_that_cannot_be_copied_is_named_and_the_lesson_saved(app, answer, tmp_path, text):
     editor = editor_of(app, tiny(text=text))
     text.unlink()
-    folder = answer(tmp_path / "lecture")
-    app.click(editor.save_into_lecture)
+    folder = answer(tmp_path / "lecture" / "week.toml").parent
+    app.click(editor.add_to_lecture)
+    app.press("Ctrl+S")
     assert "mine.txt was not copied" in app.message
-    (lesson,) = folder.iterdir()
+    lesson, _ = sorted(folder.iterdir())
     assert 'text = "../mine.txt"' in lesson.read_text()

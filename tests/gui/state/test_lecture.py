@@ -240,7 +240,7 @@ def test_eight_deep_runs_fit_every_view(app, names):
         assert [slide_faults(app, *size) for size in SIZES[:2]] == [[], []], view.label
 
 
-def test_a_lesson_is_written_in_the_window_and_saved_into_a_lecture(app, answer, tmp_path):
+def test_a_lesson_is_written_in_the_window_and_added_to_the_lecture(app):
     app.press("Ctrl+Shift+L")
     editor = app.window.editor
     for key, text in {
@@ -260,9 +260,10 @@ def test_a_lesson_is_written_in_the_window_and_saved_into_a_lecture(app, answer,
     app.click(editor.beat.add_beat)
     assert app.window.focusWidget() is editor.beat.boxes["says"]
     QTest.keyClicks(editor.beat.boxes["says"], "Look at the gates.")
-    (answer(tmp_path) / "04-old.toml").write_text(TINY_TOML)
-    app.click(editor.save_into_lecture)
-    lesson = load_experiment(tmp_path / "05-mine.toml").lesson
+    app.click(editor.add_to_lecture)
+    app.press("Return")
+    lesson = load_experiment(app.lecture.playlist.items[-1]).lesson
     assert (lesson.choices, lesson.answer) == (("yes", "no"), "B")
     assert lesson.beats == (Beat("Look at the gates.", View("flow", step=7)),)
-    assert app.slide.script[:2] == ("My <b> lesson", Page("Look at the gates."))
+    assert app.lecture.playlist.in_lecture
+    assert app.slide.script.title == "My <b> lesson"
