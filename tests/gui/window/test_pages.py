@@ -137,12 +137,13 @@ def test_a_page_is_whole_and_sharp_on_the_projector_and_the_console(app, tmp_pat
 
 
 @slow
-def test_neighbours_are_ready_and_a_slow_page_neither_blocks_nor_shows_another(mixed, monkeypatch):
+def test_neighbours_are_ready_and_a_slow_page_shows_no_other(mixed, monkeypatch, request):
     images, view = mixed.lecture.playlist.images, mixed.window.stage.page_view
     sees_page(mixed, 1)
     second = mixed.lecture.playlist.items[1]
     mixed.until(lambda: (ahead := images.largest(second)) and ahead.size() == view.image.size(), 10)
     go_on, render = threading.Event(), page_images.render_page
+    request.addfinalizer(go_on.set)
     monkeypatch.setattr(page_images, "render_page", lambda *order: go_on.wait(9) and render(*order))
     mixed.press("PgDown")
     assert mixed.page_colour() == page_colour(2)
