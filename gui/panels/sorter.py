@@ -24,7 +24,7 @@ from normlab.gui.panels.widgets import (
 from normlab.gui.state.arrangement import Arrangement
 from normlab.gui.state.lecture import Lecture
 
-_SIDE_WIDTH = 19.5  # in ems
+_SIDE_WIDTH = 22  # in ems
 _Key = Qt.Key
 _MOVING = {_Key.Key_Left, _Key.Key_Right, _Key.Key_Up, _Key.Key_Down, _Key.Key_Home, _Key.Key_End}
 _ENTERING, _DELETING = {_Key.Key_Return, _Key.Key_Enter}, {_Key.Key_Delete, _Key.Key_Backspace}

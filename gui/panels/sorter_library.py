@@ -18,20 +18,18 @@ class LessonLibrary(QListWidget):
         super().__init__()
         self.setAccessibleName("Built-in lessons")
         self.setWordWrap(True)
-        self.setSpacing(2)
+        self.setStyleSheet("QListWidget::item { padding: 2px }")
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.setResizeMode(QListWidget.ResizeMode.Adjust)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
         self.setDragDropMode(QListWidget.DragDropMode.DragOnly)
-        listed: set[Path] = set()
         for lecture in built_in_lectures():
-            if lessons := [path for path in lesson_paths(lecture) if path not in listed]:
-                heading = QListWidgetItem(lecture_title(lecture), self)
-                heading.setFlags(Qt.ItemFlag.ItemIsEnabled)
-                heading.setFont(Theme().font(bold=True))
-            for path in lessons:
+            heading = QListWidgetItem(lecture_title(lecture), self)
+            heading.setFlags(Qt.ItemFlag.ItemIsEnabled)
+            heading.setFont(Theme().font(bold=True))
+            for path in lesson_paths(lecture):
                 QListWidgetItem(lesson_title(path), self).setData(_PATH, str(path))
-            listed.update(lessons)
 
     @property
     def chosen(self) -> list[Path]:

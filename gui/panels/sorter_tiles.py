@@ -43,6 +43,7 @@ from normlab.gui.state.lecture import Lecture
 OWN_TILES = "application/x-normlab-tiles"  # what a drag within the grid carries
 _PICTURE = QSize(208, 117)
 _MARGIN, _CAPTION = 10, 40  # pixels
+_EDGE = 48  # A drag within this many pixels of the top or bottom scrolls.
 _WRAPPED = Qt.TextFlag.TextWordWrap
 
 
@@ -72,7 +73,9 @@ class TileGrid(Guarded, QListWidget):
         self._tiles: Sequence[Tile] = ()
         self._titles: dict[Path, str] = {}
         self._lessons: dict[Path, QImage | str] = {}  # each one's picture, or why it has none
-        self._drop: tuple[int, bool] | None = None  # a row, and whether it is after that tile
+        self._dragged_to: QPoint | None = None
+        self._scrolling = QTimer(self, interval=20)
+        self._scrolling.timeout.connect(self._scroll_under_drag)
         self._next_lesson = QTimer(self, singleShot=True, interval=1)  # Keys are heard in between.
         self._next_lesson.timeout.connect(self._draw_a_lesson)
         self.setAccessibleName("Pages and lessons")
@@ -84,7 +87,6 @@ class TileGrid(Guarded, QListWidget):
         self.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
         self.setDragDropMode(QListWidget.DragDropMode.DragDrop)
         self.setDropIndicatorShown(False)
-        self.setAutoScrollMargin(40)
         self.setFrameShape(QListWidget.Shape.NoFrame)
         self.itemSelectionChanged.connect(self._note_selection)
         self._images.ready.connect(self._repaint)
@@ -195,8 +197,8 @@ class TileGrid(Guarded, QListWidget):
             painter.setFont(self._theme.font())
             for row in reversed(self._rows_in_view()):  # The page asked for last is drawn first.
                 self._paint_tile(painter, row)
-            if self._drop:
-                row, after = self._drop
+            if self._dragged_to is not None:
+                row, after = self._gap_at(self._dragged_to)
                 box = self._box(row)
                 left = box.right() - 3 if after else box.left()
                 painter.fillRect(left, box.top(), 4, box.height(), self._theme.accent)
@@ -254,14 +256,22 @@ class TileGrid(Guarded, QListWidget):
         self._accept(event)
 
     def dragMoveEvent(self, event: QDragMoveEvent) -> None:
-        super().dragMoveEvent(event)  # It scrolls near an edge.
         self._accept(event)
-        self._drop = self._gap_at(event.position().toPoint())
+        self._dragged_to = event.position().toPoint()
+        if not self._scrolling.isActive():
+            self._scrolling.start()
         self._repaint()
 
-    def dragLeaveEvent(self, event: QDragLeaveEvent) -> None:
-        super().dragLeaveEvent(event)
-        self._drop = None
+    def _scroll_under_drag(self) -> None:
+        """The nearer the edge, the faster."""
+        if self._dragged_to is not None:
+            y, bar = self._dragged_to.y(), self.verticalScrollBar()
+            depth = min(y - _EDGE, 0) + max(y + _EDGE - self.viewport().height(), 0)
+            bar.setValue(bar.value() + depth)
+
+    def dragLeaveEvent(self, _event: QDragLeaveEvent) -> None:
+        self._dragged_to = None
+        self._scrolling.stop()
         self._repaint()
 
     def dropEvent(self, event: QDropEvent) -> None:

@@ -14,7 +14,7 @@ from normlab.gui.panels.sorter import Sorter
 from normlab.gui.state.added_view import view_as_lesson
 from normlab.gui.state.arrangement import Arrangement
 from normlab.gui.state.lecture import Lecture
-from normlab.gui.state.lecture_drafts import new_loose_lesson
+from normlab.gui.state.lecture_drafts import is_loose, new_loose_lesson
 from normlab.gui.state.preferences import Preferences
 from normlab.gui.window.dialogs import ask_for_file
 from normlab.gui.window.lecture_saver import LectureSaver
@@ -169,14 +169,19 @@ class Sorting(QObject):
     # Commands that act on the lecture while it is in view, and otherwise on the experiment
 
     @property
-    def about_lecture(self) -> bool:
+    def _about_lecture(self) -> bool:
         return self.shown or self._playlist.page is not None
 
     def save(self) -> None:
-        (self.saver if self.about_lecture else self._experiment_saver).save()
+        path = self._document.path
+        added = path is not None and is_loose(path) and self._playlist.in_lecture
+        if not (self._about_lecture or added):
+            self._experiment_saver.save()
+        elif self._typing.may_save():
+            self.saver.save()
 
     def save_as(self) -> None:
-        (self.saver if self.about_lecture else self._experiment_saver).save_as()
+        (self.saver if self._about_lecture else self._experiment_saver).save_as()
 
     def _ask_which_to_keep(self, problem: str) -> None:
         self.show()

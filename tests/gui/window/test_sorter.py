@@ -8,6 +8,7 @@ from PySide6.QtGui import QDropEvent
 from PySide6.QtTest import QTest
 
 from normlab.engine import load_experiment
+from normlab.engine.experiments.view import VIEWS
 from normlab.engine.formats.decks import DeckPage
 from normlab.engine.formats.sources import BUILT_IN_LECTURE, built_in_by_id, lesson_title
 from normlab.gui.panels.sorter_tiles import OWN_TILES
@@ -67,6 +68,7 @@ def listed(path):
     return tomllib.loads(path.read_text(encoding="utf-8"))["lessons"]
 
 
+@pytest.mark.rehearsal
 def test_two_lessons_go_into_a_deck_which_is_saved_as_one_file(launch, answer, deck):
     before = deck.read_bytes()
     app = launch(deck)
@@ -75,7 +77,7 @@ def test_two_lessons_go_into_a_deck_which_is_saved_as_one_file(launch, answer, d
     for row, name in ((1, "warm-up"), (4, "if-no-skip")):
         select(sorter, row)
         title = lesson_title(built_in_by_id()[name])
-        (item,) = sorter.library.findItems(title, Qt.MatchFlag.MatchExactly)
+        item = sorter.library.findItems(title, Qt.MatchFlag.MatchExactly)[0]
         sorter.library.setCurrentItem(item)
         app.click(sorter.add)
     assert app.lecture.playlist.items[2] == built_in_by_id()["warm-up"]
@@ -115,6 +117,7 @@ def test_tiles_are_dragged_moved_by_key_deleted_and_brought_back(launch, week):
     assert "# Tuesday" in week.read_text()
 
 
+@pytest.mark.rehearsal
 def test_dropped_files_go_in_unless_they_cannot_be_taught(launch, week, tmp_path):
     (lesson := tmp_path / "mine.toml").write_text(TINY_TOML)
     (broken := tmp_path / "broken.pdf").write_text("no")
@@ -143,6 +146,7 @@ def test_a_missing_decks_entries_outlast_editing_and_saving(launch, week):
     assert app.lecture.playlist.page.number == 5
 
 
+@pytest.mark.rehearsal
 def test_an_added_view_trains_live_and_travels_with_its_text(launch, week, tmp_path):
     (text := tmp_path / "mine.txt").write_text("the quick brown fox jumps over a dog. " * 99)
     app = launch(week)
@@ -178,15 +182,16 @@ def test_an_added_view_trains_live_and_travels_with_its_text(launch, week, tmp_p
     assert app.lecture.playlist.page.number == 3
 
 
+@pytest.mark.rehearsal
 def test_edits_to_an_added_view_are_saved_with_the_lecture(app, answer, tmp_path):
     app.press("Ctrl+Shift+A", "Return")
     app.document.edit(lambda experiment: replace(experiment, title="Renamed"), "")
-    sorter_of(app)
     saved = answer(tmp_path / "week.toml")
     app.press("Ctrl+S")
     assert (app.document.path.parent, app.document.modified) == (tmp_path, False)
     assert load_experiment(tmp_path / listed(saved)[-1]).title == "Renamed"
     assert app.lecture.playlist.in_lecture
+    sorter_of(app)
     app.press("Ctrl+Z", "Ctrl+Y")
     assert not app.window.sorting.arrangement.modified
 
@@ -224,7 +229,19 @@ def test_no_other_version_or_file_is_overwritten_unasked(launch, answer, week):
     assert (lesson.read_text(), "not a lecture" in sorter.message.text) == (TINY_TOML, True)
 
 
+@pytest.mark.rehearsal
 def test_presenting_puts_the_sorter_away(launch, week):
     sorter = sorter_of(app := launch(week))
     app.press("F5")
     assert (app.window.presenter.active, sorter.isVisible()) == (True, False)
+
+
+@pytest.mark.rehearsal
+def test_every_view_can_be_added(app):
+    for view in VIEWS:
+        app.show(view)
+        app.window.commands["add_view"].trigger()
+        (row,) = app.window.sorting.arrangement.selection
+        (beat,) = load_experiment(app.lecture.playlist.items[row]).lesson.beats
+        assert (beat.view.show, app.message) == (view, "")
+        app.press("Esc")
