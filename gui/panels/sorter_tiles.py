@@ -170,7 +170,7 @@ class TileGrid(Guarded, QListWidget):
     def _picture(self, tile: Tile) -> QImage | str:
         """Return a tile's picture, or the words that stand in for it."""
         if isinstance(tile, DeckRange):
-            return "These pages cannot be had just now. They stay in the lecture."
+            return "Not available just now, but kept in the lecture. Double-click to see why."
         if isinstance(tile, DeckPage):
             return self._images.image(tile, _PICTURE * self.devicePixelRatioF()) or ""
         if tile not in self._lessons:
