@@ -11,6 +11,7 @@ class Stream(IntEnum):
     VALIDATION = 2
     SAMPLES = 3
     PROBE = 4
+    INCIDENTS = 5
 
     def generator(self, seed: int, index: int = 0) -> np.random.Generator:
         return np.random.default_rng([int(self), seed, index])

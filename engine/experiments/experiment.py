@@ -15,6 +15,7 @@ from normlab.engine.base.errors import InputError, located, shown
 from normlab.engine.base.values import Number
 from normlab.engine.experiments.distinguishing import distinguishing_keys
 from normlab.engine.experiments.grid import Grid
+from normlab.engine.experiments.incident import Incident
 from normlab.engine.experiments.lesson import Lesson
 from normlab.engine.experiments.plan import Change, Ghost, RunPlan, moved_seed
 from normlab.engine.experiments.view import Export, View
@@ -49,6 +50,7 @@ class RunSpec:
     name: str = ""  # empty: named after its architecture, placement or equation
     overrides: Mapping[str, Any] = field(default_factory=dict)
     changes: tuple[Change, ...] = ()
+    incidents: tuple[Incident, ...] = ()  # in order of step
     # The id stays the same through renaming, editing and removing runs. It is never stored.
     id: int = field(default_factory=count(1).__next__, compare=False, repr=False)
 
@@ -99,7 +101,7 @@ class Experiment:
             kind = kind or settings.block_name
             name = run.name or free_name(kind, taken)
             taken.append(name)
-            plans.append(RunPlan(name, settings, run.changes))
+            plans.append(RunPlan(name, settings, run.changes, run.incidents))
             if not run.name:
                 unnamed[kind].append(number - 1)
         swept = self.grid.axes if self.grid else {}
@@ -160,7 +162,7 @@ class Experiment:
         return own if equation == OWN else _updated(own, {"equation": equation})
 
     def at_point(self, values: Mapping[str, Any]) -> "Experiment":
-        """Return the runs as a sweep trains them at these checked values, with no changes."""
+        """Return the runs as a sweep trains them at these checked values: incidents, no changes."""
         runs = tuple(
             replace(run, overrides=self._own_at(index, values), changes=())
             for index, run in enumerate(self.runs)
@@ -244,14 +246,17 @@ class Experiment:
         return replace(self, runs=tuple(runs))
 
     def with_new_run(self, **overrides: str) -> "Experiment":
-        """Add a run, which takes the mid-run changes that all the others have."""
-        changes = set(self.runs[0].changes).intersection(*(run.changes for run in self.runs))
-        return replace(self, runs=(*self.runs, RunSpec("", overrides, tuple(sorted(changes)))))
+        """Add a run, which takes the mid-run changes and incidents that all the others have."""
+        changes = set.intersection(*(set(run.changes) for run in self.runs))
+        incidents = set.intersection(*(set(run.incidents) for run in self.runs))
+        new = RunSpec("", overrides, tuple(sorted(changes)), tuple(sorted(incidents)))
+        return replace(self, runs=(*self.runs, new))
 
     def with_copy_of(self, index: int) -> "Experiment":
         run = self.runs[index]
         name = run.name and free_name(run.name[:76], [plan.name for plan in self.plans])
-        return replace(self, runs=(*self.runs, RunSpec(name, run.overrides, run.changes)))
+        copy = RunSpec(name, run.overrides, run.changes, run.incidents)
+        return replace(self, runs=(*self.runs, copy))
 
     def without_runs(self, indices: Collection[int]) -> "Experiment":
         return replace(self, runs=tuple(run for i, run in enumerate(self.runs) if i not in indices))
@@ -259,6 +264,12 @@ class Experiment:
     def with_changes(self, changes: Iterable[tuple[Change, ...]]) -> "Experiment":
         """Replace the mid-run changes, given one tuple for each run."""
         runs = (replace(run, changes=own) for run, own in zip(self.runs, changes, strict=True))
+        return replace(self, runs=tuple(runs))
+
+    def with_incidents(self, incidents: Iterable[Iterable[Incident]]) -> "Experiment":
+        """Replace the incidents, given those of each run, in any order."""
+        pairs = zip(self.runs, incidents, strict=True)
+        runs = (replace(run, incidents=tuple(sorted(set(own)))) for run, own in pairs)
         return replace(self, runs=tuple(runs))
 
     def reseeded(self, shift: int) -> "Experiment":

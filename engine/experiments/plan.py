@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
+from normlab.engine.experiments.incident import Incident, check_incidents
 from normlab.engine.optimizing.optimizers import Tuning
 from normlab.engine.optimizing.schedules import scheduled_rate
 from normlab.engine.settings.table import LIVE_KEYS, MAX_STEPS, Settings
@@ -31,8 +32,12 @@ class RunPlan:
     name: str
     settings: Settings
     changes: tuple[Change, ...] = ()  # in order of step
+    incidents: tuple[Incident, ...] = ()  # in order of step
     # The settings that people know it by, among unnamed runs of its kind. They are never stored.
     known_by: tuple[str, ...] = field(default=(), compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        check_incidents(self.incidents)
 
     @cached_property
     def _timeline(self) -> tuple[list[int], list[dict[str, float]]]:
@@ -64,6 +69,16 @@ class RunPlan:
         values["gradient_factor"] = values["gradient_factor"] or None  # A change to 0 ends it.
         return Tuning(**values)
 
+    def bad_batch_at(self, step: int) -> str | None:
+        """The kind of incident that spoils this step's batch, if one does."""
+        spoiling = (each for each in self.incidents if each.spoils_batches)
+        return next((each.kind for each in spoiling if each.step <= step < each.stop), None)
+
+    def optimizer_age_at(self, step: int) -> int:
+        """The updates that the optimiser remembers before this step's."""
+        restarts = (each.step for each in self.incidents if not each.spoils_batches)
+        return step - max((at for at in restarts if at <= step), default=0)
+
     def reseeded(self, shift: int) -> "RunPlan":
         return replace(
             self, settings=replace(self.settings, seed=moved_seed(self.settings.seed, shift))
@@ -82,6 +97,7 @@ def steps_in_common(old: Sequence[RunPlan], new: Sequence[RunPlan]) -> int:
             # A run's last step is measured in full, so a shortened run takes it again.
             ends.append(min(a.settings.steps, b.settings.steps - 1))
         ends += [change.step for change in set(a.changes) ^ set(b.changes)]
+        ends += [incident.step for incident in set(a.incidents) ^ set(b.incidents)]
     return min(ends, default=MAX_STEPS)
 
 

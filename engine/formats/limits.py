@@ -57,7 +57,8 @@ def checked_extent(text: str) -> Extent:
     depths = accumulate(1 if bracket in "[{" else -1 for bracket in brackets)
     if any(depth > MAX_NESTING for depth in depths) or _DEEP_KEY.search(bare):
         raise InputError(_TOO_DEEP)
-    dots = bare.count(".") - len(_DECIMAL_POINT.findall(bare)) - bare.count("[[ghost.change]]")
+    in_ghosts = bare.count("[[ghost.change]]") + bare.count("[[ghost.incident]]")
+    dots = bare.count(".") - len(_DECIMAL_POINT.findall(bare)) - in_ghosts
     tables = bare.replace("[[", "[").count("[") + bare.count("{") + dots
     _check(tables, MOST.tables, "tables and lists")
     return Extent(lines, values, tables)

@@ -138,6 +138,7 @@ def write_weights(path: Path, history: History, weights: dict[str, Array]) -> No
         "alphabet": json.dumps(list(load_corpus(plan.settings).alphabet)),
         "settings": json.dumps(settings),
         "changes": json.dumps([change._asdict() for change in plan.changes]),
+        "incidents": json.dumps([incident.as_entry() for incident in plan.incidents]),
     }
     write_atomically(path, save(weights, metadata))
 
@@ -150,11 +151,11 @@ def check_state(plan: RunPlan) -> None:
 
 
 def write_state(path: Path, plan: RunPlan) -> None:
-    """The initial weights by name, and every batch."""
+    """The initial weights by name, and every batch that is trained on."""
     s, run = plan.settings, TransformerRun(plan)
     batches = np.empty((s.steps, s.batch, s.context + 1), np.int64)
     for step in range(s.steps):
-        batches[step] = run.batches[step]
+        batches[step] = run.batch_at(step)
     arrays: dict[str, Any] = {name: each.value for name, each in run.weights.named.items()}
     with replacing(path) as file:
         np.savez_compressed(file, batches=batches, **arrays)

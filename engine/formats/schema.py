@@ -9,6 +9,7 @@ from normlab.engine.base.errors import InputError, located, shown
 from normlab.engine.base.values import Choice, Kind, Number, Several, Span, Switch, Text, squeeze
 from normlab.engine.experiments.experiment import MAX_GHOSTS, MAX_RUNS, REPEATS
 from normlab.engine.experiments.grid import AXES, FIXABLE
+from normlab.engine.experiments.incident import KIND, MAX_INCIDENTS, STEPS
 from normlab.engine.experiments.view import CURVES, METRICS, PANELS, PIECES, PROBED, VIEWS
 from normlab.engine.settings.spelling import match_keys
 from normlab.engine.settings.stops import SLIDER_KEYS
@@ -22,6 +23,7 @@ Schema = Mapping[str, "Kind | Schema"]
 _STEP = Number(0, MAX_STEPS, whole=True)
 _SETTINGS: dict[str, Kind] = {key: setting.kind for key, setting in SETTINGS.items()}
 _CHANGE = {"step": _STEP, **{key: _SETTINGS[key] for key in LIVE_KEYS}}
+_INCIDENT: dict[str, Kind] = {"step": _STEP, "kind": KIND, "steps": STEPS}
 _LONGEST_STRING = 20_000  # One may hold a whole list.
 PROSE = Text(2000, one_line=False)
 _LINES = Several(Text(200), keeps_repeats=True)
@@ -114,7 +116,7 @@ EXPORT: dict[str, Kind] = {
 }
 TITLE = Text(200)
 RUN: dict[str, Kind] = {"name": NAME, **_SETTINGS}
-GHOST: Schema = {"name": NAME, "start": _STEP, "stop": _STEP, **_SETTINGS, "change": _CHANGE}
+GHOST: Schema = {"name": NAME, "start": _STEP, "stop": _STEP, **_SETTINGS, "change": _CHANGE, "incident": _INCIDENT,}
 SCHEMA: Schema = {
     "format": Number(1, 1e9, whole=True),
     "made_with": Text(80),
@@ -123,6 +125,7 @@ SCHEMA: Schema = {
     "repeats": REPEATS,
     "run": RUN,
     "change": {**_CHANGE, "run": NAME},
+    "incident": {**_INCIDENT, "run": NAME},
     "sweep": GRID,
     "view": VIEW,
     "export": EXPORT,
@@ -130,9 +133,9 @@ SCHEMA: Schema = {
     "beat": {**BEAT, **VIEW},
     "ghost": GHOST,
 }
-LISTED = ("run", "change", "beat", "claim", "ghost")  # written [[like this]]
+LISTED = ("run", "change", "incident", "beat", "claim", "ghost")  # written [[like this]]
 MAX_BEATS = 500
-_MOST_ENTRIES = {"beat": MAX_BEATS, "claim": MAX_BEATS, "ghost": MAX_GHOSTS}
+_MOST_ENTRIES = {"beat": MAX_BEATS, "claim": MAX_BEATS, "ghost": MAX_GHOSTS, "incident": MAX_RUNS * MAX_INCIDENTS,}
 _MOST_KEYS = 500
 MAX_CHECK_CHARACTERS = 100_000  # in a whole lesson
 
@@ -181,7 +184,7 @@ def clean_table(table: object, schema: Schema) -> Table:
             raw = "off"  # in a change, from Python
         if raw is None:
             continue
-        if type(kind) is type(_SETTINGS.get(key)) and isinstance(raw, list):
+        if type(kind) is type(_SETTINGS.get(key)) and isinstance(raw, list) and kind is not STEPS:
             raise InputError(f"{key} must be one value here; a list belongs under [sweep]")
         if not isinstance(kind, Mapping):
             clean[key] = kind.parse(key, raw)

@@ -10,6 +10,7 @@ from normlab.engine.base.errors import InputError, located, shown, unknown
 from normlab.engine.base.values import Choice, squeeze
 from normlab.engine.experiments.experiment import Experiment, RunSpec, implied_runs
 from normlab.engine.experiments.grid import FIXABLE, Grid
+from normlab.engine.experiments.incident import KIND, USUAL_STEPS, Incident
 from normlab.engine.experiments.lesson import Beat, Lesson
 from normlab.engine.experiments.plan import Change, Ghost, RunPlan
 from normlab.engine.experiments.view import Export, View
@@ -111,9 +112,8 @@ def from_table(source: Mapping[str, Any], find: Callable[[str], Path]) -> Experi
     ghosts = []
     for entry in table.get("ghost", []):
         settings = Settings.from_values(settings_in(entry))
-        plan = RunPlan(
-            entry.get("name", settings.block_name), settings, _changes(entry.get("change", []))
-        )
+        name, own = entry.get("name", settings.block_name), _changes(entry.get("change", []))
+        plan = RunPlan(name, settings, own, _incidents(entry.get("incident", [])))
         ghosts.append(Ghost(plan, entry.get("start", 0), entry.get("stop", settings.steps)))
     experiment = Experiment(
         shared,
@@ -128,10 +128,14 @@ def from_table(source: Mapping[str, Any], find: Callable[[str], Path]) -> Experi
         tuple(dict.fromkeys([*notes, *idle_notes(stored), *ignored_keys(source)])),
     )
     names = [plan.name for plan in experiment.plans]
-    changes = [(_owner(entry, names), entry) for entry in table.get("change", [])]
-    return experiment.with_changes(
-        _changes([entry for owner, entry in changes if owner in (None, name)]) for name in names
-    )
+    experiment = experiment.with_changes(map(_changes, _by_run(table, "change", names)))
+    return experiment.with_incidents(map(_incidents, _by_run(table, "incident", names)))
+
+
+def _by_run(table: Table, section: str, names: list[str]) -> list[list[Table]]:
+    """For each run, the entries that name it or name no run."""
+    owned = [(_owner(entry, section, names), entry) for entry in table.get(section, [])]
+    return [[entry for owner, entry in owned if owner in (None, name)] for name in names]
 
 
 def _grid(table: Table, find: Callable[[str], Path]) -> Grid:
@@ -155,8 +159,26 @@ def _changes(entries: list[Table]) -> tuple[Change, ...]:
     return tuple(Change(step, key, value) for (step, key), value in sorted(values.items()))
 
 
-def _owner(change: Table, names: list[str]) -> str | None:
-    typed: str | None = change.get("run")
+def _incidents(entries: list[Table]) -> tuple[Incident, ...]:
+    incidents = set()
+    for entry in entries:
+        if "kind" not in entry:
+            raise InputError(f"each [[incident]] needs kind, {KIND.describe()}")
+        step = _required(entry, "incident", "step")
+        incident = Incident(step, entry["kind"], entry.get("steps", USUAL_STEPS))
+        if not incident.spoils_batches:
+            if entry.get("steps", 1) != 1:
+                raise InputError(
+                    f"the {incident.kind} incident at step {step:,} happens once; "
+                    "leave out its steps"
+                )
+            incident = Incident(step, incident.kind)
+        incidents.add(incident)
+    return tuple(sorted(incidents))
+
+
+def _owner(entry: Table, section: str, names: list[str]) -> str | None:
+    typed: str | None = entry.get("run")
     if typed is None or typed in names:
         return typed
     placements = SETTINGS["placement"].kind
@@ -165,7 +187,7 @@ def _owner(change: Table, names: list[str]) -> str | None:
         name for name in names if squeeze(name) in (squeeze(typed), aliases.get(squeeze(typed)))
     ]
     if len(alike) != 1:
-        raise unknown("run in [[change]]", typed, names)
+        raise unknown(f"run in [[{section}]]", typed, names)
     return alike[0]
 
 
@@ -206,12 +228,13 @@ def to_table(experiment: Experiment, name_path: Callable[[Path], str]) -> Table:
     ghosts = [
         {"name": ghost.plan.name, "start": ghost.start, "stop": ghost.stop}
         | settings_out(ghost.plan.settings.wiring_setting | ghost.plan.settings.non_defaults())
-        | _given(change=_change_entries([ghost.plan]))
+        | _given(change=_change_entries([ghost.plan]), incident=_incident_entries([ghost.plan]))
         for ghost in experiment.ghosts
     ]
     table = {"format": FORMAT} | _given(title=experiment.title) | settings_out(experiment.shared)
     table |= _given(repeats=experiment.repeats > 1 and experiment.repeats)
     table |= _given(run=runs if runs != implied else None, change=_change_entries(experiment.plans))
+    table |= _given(incident=_incident_entries(experiment.plans))
     if grid := experiment.grid:
         axes = {key: [written(key, value) for value in axis] for key, axis in grid.axes.items()}
         table["sweep"] = _given(**axes, **grid.fixed, edge=grid.edge)
@@ -251,3 +274,13 @@ def _change_entries(plans: Sequence[RunPlan]) -> list[Table]:
     return [
         {"step": step, **entries[step, run], **_given(run=run)} for step, run in sorted(entries)
     ]
+
+
+def _incident_entries(plans: Sequence[RunPlan]) -> list[Table]:
+    common = set.intersection(*(set(plan.incidents) for plan in plans))
+    owned = {
+        (incident, "" if incident in common else plan.name)
+        for plan in plans
+        for incident in plan.incidents
+    }
+    return [incident.as_entry() | _given(run=run) for incident, run in sorted(owned)]

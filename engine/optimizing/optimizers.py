@@ -227,6 +227,11 @@ class Optimizer:
             self._rules = OPTIMIZERS[name].rules(weights)
         self.state = [array for rule in self._rules for array in rule.state]
 
+    def forget(self) -> None:
+        """Lose the moments and the momentum. The next update is then number 0."""
+        for array in self.state:
+            array[...] = 0
+
     def update(self, step: int, tuning: Tuning, observe: Observer = nullcontext) -> None:
         """Apply update number `step`, counted from 0. It overwrites the gradients."""
         shrink = 1.0

@@ -23,6 +23,8 @@ def build_experiment(**table: Any) -> Experiment:
         The grid for `sweep`. Any setting can be an axis.
     change=[{"step": 300, "lr": 3e-2}]
         Changes in mid-run.
+    incident=[{"step": 300, "kind": "junk", "steps": 5}]
+        Bad batches ("junk", "repeated") or a restart ("lost-optimizer").
     repeats=3
         Seeds for each run.
 

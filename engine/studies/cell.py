@@ -9,7 +9,6 @@ from normlab.engine.base.blas import one_blas_thread
 from normlab.engine.base.pool import call_is_waiting
 from normlab.engine.base.values import finite_or_none
 from normlab.engine.experiments.plan import RunPlan
-from normlab.engine.settings.table import Settings
 from normlab.engine.training.model_cache import make_run
 from normlab.engine.training.verdicts import Verdict
 
@@ -52,8 +51,8 @@ def curve_spacing(steps: int) -> int:
 
 
 class _CellInTraining:
-    def __init__(self, settings: Settings) -> None:
-        self.run = make_run(RunPlan("", settings))
+    def __init__(self, plan: RunPlan) -> None:
+        self.run = make_run(plan)
         self.initial, self.curve = self.run.val_loss(), list[float]()
 
     def advance(self) -> CellResult | None:
@@ -69,10 +68,10 @@ class _CellInTraining:
         return CellResult.from_json(result.to_json())  # so a stored cell is the same as a fresh one
 
 
-def train_cell(settings: Settings) -> CellResult:
+def train_cell(plan: RunPlan) -> CellResult:
     """Train a cell to its end in one call, which suits any executor."""
     with one_blas_thread():
-        cell = _CellInTraining(settings)
+        cell = _CellInTraining(plan)
         while not (result := cell.advance()):
             pass
     return result
@@ -81,11 +80,11 @@ def train_cell(settings: Settings) -> CellResult:
 _in_training: dict[int, _CellInTraining] = {}
 
 
-def take_turn(cache_key: int, settings: Settings) -> CellResult | list[float]:
+def take_turn(cache_key: int, plan: RunPlan) -> CellResult | list[float]:
     """Train briefly, so that a race can share the worker. Return the curve until the end."""
     with one_blas_thread():
         cell, end = (
-            _in_training.pop(cache_key, None) or _CellInTraining(settings),
+            _in_training.pop(cache_key, None) or _CellInTraining(plan),
             time.monotonic() + _TURN_SECONDS,
         )
         while not (result := cell.advance()):

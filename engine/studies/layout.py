@@ -15,7 +15,7 @@ from normlab.engine.base.errors import InputError
 from normlab.engine.base.values import Number
 from normlab.engine.experiments.experiment import Experiment, RunSpec
 from normlab.engine.experiments.grid import DEFAULT_RATES, Grid, check_size
-from normlab.engine.experiments.plan import moved_seed
+from normlab.engine.experiments.plan import RunPlan, moved_seed
 from normlab.engine.settings.equation_kinds import OWN, part_for
 from normlab.engine.settings.table import PATH_KEYS, SETTINGS, WIRING_KEYS, Settings, display_value
 from normlab.engine.studies.trained import trained_points
@@ -141,6 +141,10 @@ class Layout:
     def settings(self, cell: Cell) -> Settings:
         return _settings_at(self, cell)
 
+    def plan(self, cell: Cell) -> RunPlan:
+        """A cell has its run's incidents, and none of its mid-run changes."""
+        return RunPlan("", self.settings(cell), incidents=self.experiment.runs[cell.run].incidents)
+
     def other_values(self, cell: Cell) -> dict[str, Any]:
         """Its values on the other axes, by setting. A text is given by its name, never its path."""
         pairs = zip(self.others, cell[SEED + 1 :], strict=True)
@@ -159,8 +163,8 @@ class Layout:
 
     def alone(self, cell: Cell) -> Experiment:
         """Return the experiment whose one run is this cell."""
-        settings = self.settings(cell)
-        run = RunSpec(self.experiment.plans[cell.run].name, settings.wiring_setting)
+        settings, plan = self.settings(cell), self.experiment.plans[cell.run]
+        run = RunSpec(plan.name, settings.wiring_setting, incidents=plan.incidents)
         shared = {
             key: value for key, value in settings.non_defaults().items() if key not in WIRING_KEYS
         }

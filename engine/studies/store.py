@@ -11,8 +11,8 @@ import numpy as np
 
 from normlab.engine.base.errors import InputError
 from normlab.engine.base.files import make_folder, write_atomically
+from normlab.engine.experiments.plan import RunPlan
 from normlab.engine.pretrained.releases import version_of
-from normlab.engine.settings.table import Settings
 from normlab.engine.studies.cell import CellResult
 from normlab.engine.text.corpus import load_corpus
 
@@ -35,15 +35,16 @@ class CellStore:
         self.folder, self._max_bytes, self._full = folder, max_bytes, False
         make_folder(folder)
 
-    def _key(self, settings: Settings) -> str:
+    def _key(self, plan: RunPlan) -> str:
+        settings = plan.settings
         text = "" if settings.scripted else load_corpus(settings).sha256  # by content, not by path
         model = version_of(settings.pretrained) if settings.pretrained else ""
         named = {"text": text, "text_sha256": "", "pretrained": model}
-        return _digest([vars(settings) | named, engine_version()])[:32]
+        return _digest([vars(settings) | named, engine_version(), *plan.incidents])[:32]
 
-    def get(self, settings: Settings) -> CellResult | None:
+    def get(self, plan: RunPlan) -> CellResult | None:
         """Return None if the cell is missing or damaged."""
-        key = self._key(settings)
+        key = self._key(plan)
         path = self.folder / f"{key}.json"
         with suppress(OSError, ValueError, KeyError, TypeError):
             stored = json.loads(path.read_bytes())
@@ -53,11 +54,11 @@ class CellStore:
                 return CellResult.from_json(stored["result"])
         return None
 
-    def put(self, settings: Settings, result: CellResult) -> list[str]:
+    def put(self, plan: RunPlan, result: CellResult) -> list[str]:
         """After a failure it stores no more, and gives the reason that once."""
         try:
             if not self._full:
-                key, data = self._key(settings), result.to_json()
+                key, data = self._key(plan), result.to_json()
                 stored = {"result": data, "checksum": _digest([key, data])}
                 write_atomically(self.folder / f"{key}.json", json.dumps(stored).encode())
         except InputError as error:

@@ -35,7 +35,7 @@ _MOST_SUBMITTED = 2000  # enough to fill a cluster, without a future for every c
 _MOST_DEATHS = 3  # a cell that kills this many workers is given up
 _LOG = logging.getLogger(__name__)
 
-Tasks = Iterator[tuple[Cell, Settings]]
+Tasks = Iterator[tuple[Cell, RunPlan]]
 
 
 def jobs_for(layout: Layout, wanted: int, beside: int = 0) -> int:
@@ -64,7 +64,7 @@ def sweep_events(
         while cells:
             missing = []
             for cell in cells:
-                if store and not recompute and (stored := store.get(layout.settings(cell))):
+                if store and not recompute and (stored := store.get(layout.plan(cell))):
                     found = Finished(cell, stored, stored=True)
                     result.add(found)
                     yield found
@@ -72,7 +72,7 @@ def sweep_events(
                     missing.append(cell)
                     if len(missing) % 100 == 0:
                         yield Training({})
-            tasks = ((cell, layout.settings(cell)) for cell in missing)
+            tasks = ((cell, layout.plan(cell)) for cell in missing)
             with closing(_train(tasks, workers, slots)) as batches:
                 for events in batches:
                     # All are stored first, because the caller may stop at any yield.
@@ -91,7 +91,7 @@ def _record(
     for event in events:
         result.add(event)
         if store and isinstance(event, Finished):
-            reasons = store.put(result.layout.settings(event.cell), event.result)
+            reasons = store.put(result.layout.plan(event.cell), event.result)
             failures += [Unstored(reason) for reason in reasons]
     return failures
 
@@ -99,7 +99,7 @@ def _record(
 @dataclass
 class _ActiveCell:
     cell: Cell
-    settings: Settings
+    plan: RunPlan
     slot: int  # In a pool, this is the worker's number.
     worker: Worker = field(default_factory=Worker)
     cache_key: int = field(default_factory=new_cache_key)
@@ -110,9 +110,9 @@ class _ActiveCell:
         """A pool's worker keeps the model, and trains one turn. An executor trains it whole."""
         if isinstance(workers, Pool):
             self.worker = workers.worker(self.slot)
-            return self.worker.submit(take_turn, self.cache_key, self.settings)
+            return self.worker.submit(take_turn, self.cache_key, self.plan)
         try:
-            return workers.submit(train_cell, self.settings)
+            return workers.submit(train_cell, self.plan)
         except RuntimeError as error:  # A standard pool breaks for good when a worker dies.
             refused: Future[Any] = Future()
             refused.set_exception(error)

@@ -13,6 +13,7 @@ from normlab.engine.model.transformer import build_model
 from normlab.engine.optimizing.optimizers import Optimizer, Tuning
 from normlab.engine.pretrained.weights import load_weights
 from normlab.engine.text.corpus import Batches, load_corpus
+from normlab.engine.training.bad_batches import bad_batch
 from normlab.engine.training.diagnostics import Instruments
 from normlab.engine.training.examiner import Examiner, validation_loss
 from normlab.engine.training.flow import FlowObserver
@@ -58,15 +59,24 @@ class TransformerRun(Run):
         record.verdict, record.failed_at = tracker.verdict, tracker.failed_at
         return record
 
+    def batch_at(self, step: int) -> Array:  # (B, T + 1)
+        """What the step trains on: the text's batch, or an incident's."""
+        if kind := self.plan.bad_batch_at(step):
+            return bad_batch(kind, step, self.plan.settings, len(self.corpus.alphabet))
+        return self.batches[step]
+
     @np.errstate(all="ignore")
     def _train(self, tuning: Tuning, diagnose: bool) -> tuple[float, float, Measurements | None]:
-        windows = self.batches[self.step]
+        windows = self.batch_at(self.step)
         observer = FlowObserver(self.model) if diagnose else None
         loss = self.model.loss(windows, observer)
         self.model.update_running_statistics()
         dependence = self.instruments.input_dependence()
         self.model.backward(tuning.z_loss, observer, tuning.gradient_factor)
-        update = partial(self.optimizer.update, self.step, tuning)
+        age = self.plan.optimizer_age_at(self.step)
+        if age == 0 and self.step > 0:
+            self.optimizer.forget()
+        update = partial(self.optimizer.update, age, tuning)
         measured = None
         if observer:
             measured = self.instruments.read_around(update, tuning.lr, observer)

@@ -122,7 +122,7 @@ class Slices:
         if varied != ["equation"] or len(self.series) > MAX_RUNS:
             return []
         points = (self.index(series, *[0] * len(self.shown)) for series in range(len(self.series)))
-        return [RunPlan("", self.layout.settings(self.layout.cell(point))) for point in points]
+        return [self.layout.plan(self.layout.cell(point)) for point in points]
 
     def values(self, series: int) -> str:
         """Say what tells a series from the others of its run, such as "width 128"."""

@@ -130,7 +130,7 @@ def test_a_summary_is_labelled_with_its_other_axes_and_as_scripted():
 
 def test_a_cell_holds_its_runs_curve_and_its_validation_before_and_after():
     (plan,) = (experiment := tiny(placement="pre", steps=101, lr=0.01)).plans
-    records, cell = list(train(experiment, diagnostics=True)), train_cell(plan.settings)
+    records, cell = list(train(experiment, diagnostics=True)), train_cell(plan)
     assert cell.curve == tuple(float(f"{record.mean_loss:.4g}") for record in records[::3])
     last = records[-1]
     assert cell[:5] == (

@@ -262,10 +262,10 @@ def test_saved_results_open_again(tmp_path):
 
 def test_a_cell_trained_in_turns_is_the_same_and_an_abandoned_one_starts_again(monkeypatch):
     monkeypatch.setattr(cell_module, "call_is_waiting", lambda: True)  # so a turn is one step
-    whole = train_cell(settings := tiny(steps=3).plans[0].settings)
-    take_turn(-1, settings)
+    whole = train_cell(plan := tiny(steps=3).plans[0])
+    take_turn(-1, plan)
     abandon(-1)
-    turns = [take_turn(-1, settings) for _ in range(3)]
+    turns = [take_turn(-1, plan) for _ in range(3)]
     assert turns == [list(whole.curve[:1]), list(whole.curve[:2]), whole]
 
 
@@ -301,9 +301,9 @@ def test_a_sweep_prunes_the_cells_that_were_used_least_lately_and_can_recompute(
 
 
 def test_a_store_that_cannot_write_says_so_once(tmp_path):
-    store, settings = CellStore(tmp_path / "cells"), tiny(steps=1).plans[0].settings
+    store, plan = CellStore(tmp_path / "cells"), tiny(steps=1).plans[0]
     store.folder.rmdir()
-    assert [len(store.put(settings, train_cell(settings))) for _ in range(2)] == [1, 0]
+    assert [len(store.put(plan, train_cell(plan))) for _ in range(2)] == [1, 0]
 
 
 @pytest.mark.parametrize(("cores", "at_once"), [(1, 1), (8, 2)])
