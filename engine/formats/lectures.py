@@ -109,7 +109,7 @@ def _list_in(lecture: Path) -> dict[str, object]:
 
 def lecture_title(lecture: Path) -> str:
     if lecture == HOMEWORK:
-        return "Homework"
+        return "Exercises"
     if lecture.is_dir():
         return lecture.name
     if is_deck(lecture):

@@ -116,7 +116,14 @@ EXPORT: dict[str, Kind] = {
 }
 TITLE = Text(200)
 RUN: dict[str, Kind] = {"name": NAME, **_SETTINGS}
-GHOST: Schema = {"name": NAME, "start": _STEP, "stop": _STEP, **_SETTINGS, "change": _CHANGE, "incident": _INCIDENT,}
+GHOST: Schema = {
+    "name": NAME,
+    "start": _STEP,
+    "stop": _STEP,
+    **_SETTINGS,
+    "change": _CHANGE,
+    "incident": _INCIDENT,
+}
 SCHEMA: Schema = {
     "format": Number(1, 1e9, whole=True),
     "made_with": Text(80),
@@ -135,7 +142,12 @@ SCHEMA: Schema = {
 }
 LISTED = ("run", "change", "incident", "beat", "claim", "ghost")  # written [[like this]]
 MAX_BEATS = 500
-_MOST_ENTRIES = {"beat": MAX_BEATS, "claim": MAX_BEATS, "ghost": MAX_GHOSTS, "incident": MAX_RUNS * MAX_INCIDENTS,}
+_MOST_ENTRIES = {
+    "beat": MAX_BEATS,
+    "claim": MAX_BEATS,
+    "ghost": MAX_GHOSTS,
+    "incident": MAX_RUNS * MAX_INCIDENTS,
+}
 _MOST_KEYS = 500
 MAX_CHECK_CHARACTERS = 100_000  # in a whole lesson
 

@@ -50,7 +50,7 @@ def built_in_lessons() -> list[Path]:
 
 
 def built_in_lectures() -> list[Path]:
-    """Those that are taught, which the homework is not."""
+    """Those that are taught, which the exercises are not."""
     return toml_files(_LECTURES)
 
 
@@ -59,8 +59,8 @@ def exercises() -> list[Path]:
     return toml_files(HOMEWORK)
 
 
-def lectures_on_offer() -> list[Path]:
-    """All that open from a menu or by name."""
+def named_lectures() -> list[Path]:
+    """All that open by name. Practice offers the exercises, and the menus offer the rest."""
     return [*built_in_lectures(), HOMEWORK]
 
 
@@ -113,7 +113,7 @@ def resolve_source(source: str | os.PathLike[str]) -> Path:
         return path
     if lesson := built_in_by_id().get(name.casefold()):
         return lesson
-    lectures = {lesson_id(each): each for each in lectures_on_offer()}
+    lectures = {lesson_id(each): each for each in named_lectures()}
     if name.casefold() in lectures and not path.is_dir():
         return lectures[name.casefold()]
     if path.suffix or os.sep in name or os.path.exists(path):

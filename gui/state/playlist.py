@@ -16,7 +16,7 @@ from normlab.engine.formats.lectures import (
     expand,
     lesson_paths,
 )
-from normlab.engine.formats.sources import is_built_in, lectures_on_offer
+from normlab.engine.formats.sources import is_built_in, named_lectures
 from normlab.gui.state.downloads import FOR_LECTURE, releases_of_lesson
 from normlab.gui.state.lecture_drafts import outline_as_left
 from normlab.gui.state.page_images import PageImages
@@ -41,7 +41,7 @@ class Playlist(QObject):
     def __init__(self, workspace: Workspace, parent: QObject) -> None:
         super().__init__(parent)
         self._workspace, self._document = workspace, workspace.document
-        self.source = lectures_on_offer()[0]  # a list, a folder or a deck
+        self.source = named_lectures()[0]  # a list, a folder or a deck
         self.outline = outline_as_left(self.source)
         self.items, self.problems = expand(self.outline)
         self.problems_are_news = False  # They have come up since the last move.
@@ -100,7 +100,7 @@ class Playlist(QObject):
 
     def use_lecture_of(self, lesson: Path) -> None:
         """Take up the fullest of the built-in lectures that have this lesson, if any has."""
-        listed = {lecture: lesson_paths(lecture) for lecture in lectures_on_offer()}
+        listed = {lecture: lesson_paths(lecture) for lecture in named_lectures()}
         if homes := [lecture for lecture, lessons in listed.items() if lesson in lessons]:
             self.use(max(homes, key=lambda lecture: len(listed[lecture])))
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from normlab.engine.formats.decks import DeckPage
-from normlab.engine.formats.sources import is_built_in, lectures_on_offer, lesson_id
+from normlab.engine.formats.sources import is_built_in, lesson_id, named_lectures
 from normlab.gui.state.drafts import path_to_store, stored_path
 from normlab.gui.state.lecture import Lecture
 from normlab.gui.state.playlist import Playlist
@@ -26,7 +26,7 @@ def note_place(lecture: Lecture, preferences: Preferences) -> None:
 
 def restore_lecture(playlist: Playlist, preferences: Preferences) -> None:
     """Take up the last lecture, even if none of its decks can be read just now."""
-    built_in = {lesson_id(each): each for each in lectures_on_offer()}
+    built_in = {lesson_id(each): each for each in named_lectures()}
     own = Path(preferences.lecture) if preferences.lecture else None
     if source := own or built_in.get(preferences.built_in_lecture):
         playlist.use(source, even_if_empty=True)

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QMainWindow
 
 from normlab.engine.experiments.view import VIEWS
 from normlab.engine.formats.lectures import lecture_title
-from normlab.engine.formats.sources import lectures_on_offer, lesson_id, lesson_title, what_ifs
+from normlab.engine.formats.sources import built_in_lectures, lesson_id, lesson_title, what_ifs
 from normlab.engine.pretrained.releases import RELEASES, labels
 from normlab.gui.help.manual import CONTENTS, GLOSSARY
 from normlab.gui.help.reader import show_help
@@ -466,7 +466,7 @@ def _lecture_menu(parts: Parts) -> list[MenuEntry]:
                 "",
                 partial(opener.start_lecture, each),
             )
-            for each in lectures_on_offer()
+            for each in built_in_lectures()
         ),
         Command("lecture", "Open a &Folder as a Lecture…", "", opener.choose_lecture),
         Command(

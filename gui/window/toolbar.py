@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QProgressBar, QSizePolicy, QToolBar
 
 from normlab.engine.experiments.view import Work
 from normlab.engine.formats.lectures import lecture_title
-from normlab.engine.formats.sources import is_built_in, lectures_on_offer, lesson_id
+from normlab.engine.formats.sources import built_in_lectures, is_built_in, lesson_id
 from normlab.gui.look.controls import style_sheet
 from normlab.gui.look.theme import Theme
 from normlab.gui.panels.widgets import (
@@ -118,7 +118,7 @@ class Toolbar(QToolBar):
                 action.setChecked(True)
                 menu.setActiveAction(action)
         menu.addSeparator()
-        for other in lectures_on_offer():
+        for other in built_in_lectures():
             if other != lecture.playlist.source:
                 menu.addAction(
                     f"Go to “{lecture_title(other)}”", self._actions[lesson_id(other)].trigger

@@ -24,11 +24,10 @@ def test_the_homework_is_found_by_name_but_is_not_among_the_taught_lessons():
     assert not set(exercises()) & set(find_lessons([]))
 
 
-def test_the_menu_opens_the_homework_and_an_exercise_opens_within_it(launch):
-    app = launch()
-    app.window.commands["homework"].trigger()
-    app.until(lambda: app.document.path == exercises()[0])
-    assert not app.workspace.work.playing
-    app.close()
+def test_no_menu_offers_the_exercises_but_one_opens_among_the_others_and_is_remembered(launch):
     app = launch(resolve_source("harmful-socket"))
+    assert "homework" not in app.window.commands
+    assert (app.lecture.playlist.items, app.lecture.playlist.position) == (exercises(), 2)
+    app.close()
+    app = launch()
     assert (app.lecture.playlist.items, app.lecture.playlist.position) == (exercises(), 2)

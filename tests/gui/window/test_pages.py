@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication
 
 from normlab.engine.formats.decks import DeckPage
 from normlab.engine.formats.lectures import Outline, lesson_paths
-from normlab.engine.formats.sources import lectures_on_offer, lesson_id, resolve_source, what_ifs
+from normlab.engine.formats.sources import built_in_lectures, lesson_id, resolve_source, what_ifs
 from normlab.gui.state import page_images, threads
 from normlab.gui.state.preferences import settings_path
 from tests.decks import FOUR_BY_THREE, WIDE, page_colour, write_deck
@@ -241,7 +241,7 @@ def test_images_take_bounded_memory(qtbot, deck, monkeypatch):
 
 @slow
 def test_a_lesson_of_two_lectures_stays_in_the_one_being_given(launch):
-    short, full = lectures_on_offer()[:2]
+    short, full = built_in_lectures()[:2]
     app = launch()
     app.press("Ctrl+2")
     playlist = app.lecture.playlist
