@@ -155,6 +155,7 @@ class PlotData:
     idle_hint: str = ""  # how to start that work
     revision: int = 0  # goes up with every change but new results
     rehearsed: Experiment | None = None  # what a what-if has changed
+    tells_incidents: bool = True  # False keeps them from a student who is to find them
 
     @classmethod
     def of(cls, experiment: Experiment) -> "PlotData":

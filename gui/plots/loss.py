@@ -250,6 +250,7 @@ class LossChart(TimeChart):
         return self.up(np.maximum(heights, self.y_axis.low))
 
     def underlay(self, canvas: Canvas) -> None:
+        super().underlay(canvas)
         for line in self.lines:
             if len(line.seeds) and not self.data.view.seeds:
                 starts = np.arange(0, len(line.times), math.ceil(len(line.times) / _BAND_POINTS))
@@ -288,6 +289,7 @@ class LossChart(TimeChart):
             ]
             canvas.place(textbook.LABEL, places, None, BOLD, True)
         if self.detailed:
+            self._name_incidents(canvas)
             if not self.headlined:
                 self._name_failures(canvas)
             self._name_peak(canvas)
@@ -386,16 +388,42 @@ class LossChart(TimeChart):
             for share in (0.2, 1, 0.6, 0, 0.4, 0.8)
         ]
         for curves in (self.curves, self.curves[-len(self.lines) :]):
-            left, top, right, bottom = self._segment_boxes(curves)
+            segments = self._segment_boxes(curves)
             for text in names:
                 for place in places:
-                    box = canvas.box(text, *place)
-                    x0, y0 = box.left() - gap, box.top() - gap / 2
-                    x1, y1 = box.right() + gap, box.bottom() + gap / 2
-                    crossed = ((left < x1) & (x0 < right) & (top < y1) & (y0 < bottom)).any()
-                    if frame.contains(box) and not crossed and canvas.is_free(box):
+                    if self._is_clear(canvas, canvas.box(text, *place), segments):
                         return canvas.write(text, *place, self.theme.muted, backed=True)
         return None
+
+    def _name_incidents(self, canvas: Canvas) -> None:
+        """Name each beside its band: clear of the curves if it can be, and the latest first."""
+        if not (bands := self.incident_bands()):
+            return
+        frame, gap = self.frame, 0.3 * self.em
+        thick, nothing = self._segment_boxes(self.curves[-len(self.lines) :]), np.empty((4, 0))
+        obstacles = self._segment_boxes(self.curves), thick, nothing
+        rows = np.arange(frame.bottom() - gap, frame.top() + self.em, -LINE * self.em).tolist()
+        for mark, band in bands[: -_MOST_LABELS - 1 : -1]:
+            sides = (band.left() - gap, (1.0, 1.0)), (band.right() + gap, (0.0, 1.0))
+            beside = [(x, y, anchor) for y in rows for x, anchor in sides]
+            across = [(frame.center().x(), y, (0.5, 1.0)) for y in rows]  # for a narrow plot
+            clear = (
+                place
+                for places in (beside, across)
+                for segments in obstacles
+                for place in places
+                if self._is_clear(canvas, canvas.box(mark.text, *place), segments)
+            )
+            colour = self.theme.label_colour(self.incident_style(mark))
+            canvas.place(mark.text, clear, colour, backed=True)
+
+    def _is_clear(self, canvas: Canvas, box: QRectF, segments: Array) -> bool:
+        """Whether text here would be in the frame, and cover neither these nor other text."""
+        (left, top, right, bottom), gap = segments, 0.35 * self.em
+        x0, y0 = box.left() - gap, box.top() - gap / 2
+        x1, y1 = box.right() + gap, box.bottom() + gap / 2
+        crossed = ((left < x1) & (x0 < right) & (top < y1) & (y0 < bottom)).any()
+        return self.frame.contains(box) and not crossed and canvas.is_free(box)
 
     def _segment_boxes(self, curves: list[Curve]) -> Array:
         """Return the left, top, right and bottom pixel of each straight piece.  (4, n)"""

@@ -2,8 +2,8 @@
 
 import math
 
-from PySide6.QtCore import QPointF, Qt
-from PySide6.QtGui import QMouseEvent, QWheelEvent
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QMouseEvent, QWheelEvent
 
 from normlab.engine.experiments.plan import Change, RunPlan
 from normlab.engine.experiments.time_scale import TimeScale
@@ -13,12 +13,14 @@ from normlab.gui.look.theme import Style
 from normlab.gui.plot_data import Look, tags
 from normlab.gui.plots.axes_chart import AxesChart
 from normlab.gui.plots.axis import Axis, Ticks
+from normlab.gui.plots.incident_marks import IncidentMark, incident_marks
 from normlab.gui.plots.items import ChartRule
 
 _WHEEL_ZOOM = 0.8  # for one notch
 _STEP = "A step is one update of the weights. Drag to look back, and scroll to zoom."
 _TOKENS = "Each step reads batch × context tokens. Drag to look back, and scroll to zoom."
 _WIDEST_NAMES = 0.3  # of the chart
+_LEAST_BAND = 0.3  # ems, so that a single step shows
 
 
 class TimeChart(AxesChart):
@@ -111,9 +113,35 @@ class TimeChart(AxesChart):
         lines = [
             f"changed at step {step:,}: {plain_phrase(key, value)}" for step, key, value in changes
         ]
+        lines += [
+            f"at step {mark.step:,}: {mark.text}"
+            for mark, band in self.incident_bands()
+            if near(mark.start) or band.left() <= pointer.x() <= band.right()
+        ]
         if any(map(near, self._cursors())):
             lines.append(f"the cursor, at step {self.data.view.cursor:,}")
         return lines
+
+    def incident_bands(self) -> list[tuple[IncidentMark, QRectF]]:
+        """List the incidents on show, each with the strip of the frame that it covers."""
+        frame, bands = self.frame, []
+        for mark in incident_marks(self.data, self.time):
+            if mark.start <= self.x_axis.high and mark.stop > self.x_axis.low:
+                left = self.across(mark.start)
+                width = max(self.across(mark.stop) - left, _LEAST_BAND * self.em)
+                bands.append((mark, QRectF(left, frame.top(), width, frame.height()) & frame))
+        return bands
+
+    def incident_style(self, mark: IncidentMark) -> Style:
+        if mark.sole_run is None:
+            return Style(self.theme.ink)
+        return self.styles(self.data.race.experiment)[mark.sole_run]
+
+    def underlay(self, canvas: Canvas) -> None:
+        for mark, band in self.incident_bands():
+            shade = QColor(self.incident_style(mark).colour)
+            shade.setAlpha(45)
+            canvas.paint_with(shade).drawRect(band)
 
     def change_rules(self) -> list[ChartRule]:
         times = (time for time, _ in self._changes() if self.in_range(time))

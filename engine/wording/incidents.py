@@ -1,0 +1,22 @@
+"""Incidents in plain words, and whether a run's trouble followed one."""
+
+from normlab.engine.experiments.incident import JUNK, LOST_OPTIMIZER, REPEATED, Incident
+from normlab.engine.experiments.plan import RunPlan
+
+AFTERMATH_STEPS = 60  # Trouble that begins later than this after an incident is not put down to it.
+
+
+def incident_name(incident: Incident) -> str:
+    """Such as "5 junk batches". It reads well after the word "after"."""
+    batches = "batch" if incident.steps == 1 else "batches"
+    return {
+        JUNK: f"{incident.steps:,} junk {batches}",
+        REPEATED: f"{incident.steps:,} {batches} of repeats",
+        LOST_OPTIMIZER: "an optimiser restart",
+    }[incident.kind]
+
+
+def incident_before(plan: RunPlan, step: int) -> Incident | None:
+    """Return the latest incident that is under way at this step, or was shortly before."""
+    recent = (each for each in plan.incidents if each.step <= step < each.stop + AFTERMATH_STEPS)
+    return max(recent, default=None)
