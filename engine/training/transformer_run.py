@@ -67,11 +67,15 @@ class TransformerRun(Run):
 
     @np.errstate(all="ignore")
     def _train(self, tuning: Tuning, diagnose: bool) -> tuple[float, float, Measurements | None]:
-        windows = self.batch_at(self.step)
+        text = self.batches[self.step]
+        # A bad batch's loss says little about the model, so the verdict rests on the text's.
+        on_text = None
+        if self.plan.bad_batch_at(self.step):
+            on_text = self.model.loss(text), self.instruments.input_dependence()
         observer = FlowObserver(self.model) if diagnose else None
-        loss = self.model.loss(windows, observer)
+        loss = self.model.loss(self.batch_at(self.step) if on_text else text, observer)
         self.model.update_running_statistics()
-        dependence = self.instruments.input_dependence()
+        text_loss, dependence = on_text or (loss, self.instruments.input_dependence())
         self.model.backward(tuning.z_loss, observer, tuning.gradient_factor)
         age = self.plan.optimizer_age_at(self.step)
         if age == 0 and self.step > 0:
@@ -83,9 +87,9 @@ class TransformerRun(Run):
         else:
             update()
 
-        targets = windows[:, 1:]
+        targets = text[:, 1:]
         batch_baseline = float(self.corpus.surprise.take(targets).sum()) / targets.size
-        self.tracker.observe(self.step, loss, batch_baseline, dependence)
+        self.tracker.observe(self.step, text_loss, batch_baseline, dependence, loss)
         return loss, dependence, measured
 
     def val_loss(self) -> float:

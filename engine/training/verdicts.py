@@ -110,20 +110,37 @@ class TransformerTracker(VerdictTracker):
         # A small batch's loss strays further by luck alone. A running mean hardly does.
         self._luck = self._margin * max(0, math.sqrt(STEADY_TOKENS / tokens) - 1)
         self._excesses: deque[float] = deque(maxlen=MEAN_STEPS)
+        self._text_losses: deque[float] = deque(maxlen=MEAN_STEPS)
         self._gain = BestGain(least_fall=self._margin + self._luck)
         self._first_loss = math.nan
         self._has_learned = self._has_spiked = False
         self._stuck_steps = self._far_steps = self._last_stuck = 0
         self._bad_steps = self._hopeless_steps = 0
 
-    def observe(self, step: int, loss: float, batch_baseline: float, dependence: float) -> None:
-        """`batch_baseline` is the baseline on this very batch, which cancels the batch's luck."""
-        self._average(loss)
+    def observe(
+        self,
+        step: int,
+        loss: float,
+        batch_baseline: float,
+        dependence: float,
+        training_loss: float | None = None,
+    ) -> None:
+        """Take the measurements on a batch of the text, and the loss on another if that trained.
+
+        `batch_baseline` is the baseline on this very batch, which cancels the batch's luck.
+        """
+        training_loss = loss if training_loss is None else training_loss
+        self._average(training_loss)
         if step == 0:
             self._first_loss = loss + 2 * self._luck
-        if not math.isfinite(loss):
+        if not (math.isfinite(loss) and math.isfinite(training_loss)):
             self.verdict, self.failed_at = Verdict.DIVERGED, step
-            return
+        else:
+            self._judge(step, loss, batch_baseline, dependence)
+
+    def _judge(self, step: int, loss: float, batch_baseline: float, dependence: float) -> None:
+        self._text_losses.append(loss)
+        mean_loss = sum(self._text_losses) / len(self._text_losses)
         excess = loss - batch_baseline
         self._excesses.append(excess)
         mean_excess = sum(self._excesses) / len(self._excesses)
@@ -132,7 +149,7 @@ class TransformerTracker(VerdictTracker):
         self._has_spiked |= loss > SPIKE * self._first_loss
         self._gain.observe(self._excesses, learning)
 
-        far = self.mean_loss > FAR_ABOVE * self._first_loss
+        far = mean_loss > FAR_ABOVE * self._first_loss
         self._far_steps = self._far_steps + 1 if far else 0
         hopeless = loss > HOPELESS * max(self._first_loss, 1)
         self._hopeless_steps = self._hopeless_steps + 1 if hopeless else 0
@@ -156,7 +173,7 @@ class TransformerTracker(VerdictTracker):
             if self.verdict is not Verdict.COLLAPSED:
                 self.verdict, self.failed_at = Verdict.COLLAPSED, step + 1 - self._stuck_steps
         elif not still_collapsed:
-            damaged = self._shows_damage(self.mean_loss, mean_excess)
+            damaged = self._shows_damage(mean_loss, mean_excess)
             self._settle(learning, min(step, step + 1 - self._bad_steps) if damaged else None)
         if self._stuck_steps:
             self._last_stuck = step
@@ -202,10 +219,10 @@ class PretrainedTracker(TransformerTracker):
         self._harmed_at: int | None = None  # the last validation's step, if that was too high
         self._by_training: tuple[bool, int | None] = False, None  # what `_settle` was last told
 
-    def observe(self, step: int, loss: float, batch_baseline: float, dependence: float) -> None:
+    def _judge(self, step: int, loss: float, batch_baseline: float, dependence: float) -> None:
         if step == 0:
             self._could_see = dependence >= NEARLY_BLIND
-        super().observe(step, loss, batch_baseline, dependence)
+        super()._judge(step, loss, batch_baseline, dependence)
 
     def wants_validation(self, steps_done: int) -> bool:
         in_doubt = self.verdict in (Verdict.SLOW, Verdict.DAMAGED)

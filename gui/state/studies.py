@@ -91,7 +91,7 @@ class Study(QObject, Generic[Result]):
     def _inputs(self) -> object:
         """Return all that the results depend on. Mid-run changes do not reach a grid's cells."""
         experiment = self.experiment()
-        runs = [(plan.name, plan.settings) for plan in experiment.plans]
+        runs = [(plan.name, plan.settings, plan.incidents) for plan in experiment.plans]
         grid = experiment.grid and replace(experiment.grid, edge=False)
         folders = experiment.pretrained_used() - RELEASES.keys()  # A model may be saved again.
         return runs, experiment.repeats, grid, {each: fingerprint(Path(each)) for each in folders}
