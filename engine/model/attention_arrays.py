@@ -58,6 +58,8 @@ def attention_arrays(
     # The scores are spent once the softmax has read them, and its backward pass works in place.
     # So one array holds the scores, then the probabilities' gradient, then the scores' gradient.
     scratch = buffers.shared("scores", T, H * M)
-    values = views(project.y, scratch, softmax.probabilities, buffers.own(d, M))
+    # In sixteen bits p is a rounded copy, as the softmax's backward pass needs the exact one.
+    p = buffers.own(T, H * M) if scope.rounder else softmax.probabilities
+    values = views(project.y, scratch, p, buffers.own(d, M))
     grads = views(buffers.shared("d_qkv", 3 * d, M), scratch, scratch, output.dx)
     return values, grads

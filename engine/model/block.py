@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from normlab.engine.model.attention import Attention
+from normlab.engine.model.attention import Attention, RoundedAttention
 from normlab.engine.model.buffers import Array
 from normlab.engine.model.design import Scope
 from normlab.engine.model.gradients import rescaled_backward
@@ -18,7 +18,8 @@ class Block:
         # Parameters lie in memory in the order declared, which decides how sums over them round.
         self.attention_sublayer = Sublayer(scope.child("attn"), wirings[0])
         self.mlp_sublayer = Sublayer(scope.child("mlp"), wirings[1])
-        self.attention = Attention(scope.child("attn"))
+        attn, rounder = scope.child("attn"), scope.rounder
+        self.attention = RoundedAttention(attn, rounder) if rounder else Attention(attn)
         self.mlp = Mlp(scope.child("mlp"))
         gated = any(wiring.rezero for wiring in wirings)
         self.rezero_gate = scope.declare("gate") if gated else None

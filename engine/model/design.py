@@ -1,10 +1,13 @@
 """What a model is made of, and the scope in which each layer is built."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from normlab.engine.model.buffers import Array, Buffers
+from normlab.engine.model.overflows import Site
 from normlab.engine.model.parametrizations import BASE_WIDTH, PARAMETRIZATIONS
+from normlab.engine.model.precisions import PRECISIONS, Rounding
+from normlab.engine.model.rounding import Rounder
 from normlab.engine.model.weights import Parameter, Statistic, Weights
 from normlab.engine.model.wiring import Wiring
 
@@ -29,11 +32,20 @@ class Design:
     tie: bool
     scale_embedding: bool
     precision: str
+    master_weights: bool
     parametrization: str
 
     @property
     def depth(self) -> int:
         return len(self.wirings) // 2
+
+    @property
+    def dtype(self) -> str:
+        return PRECISIONS[self.precision].dtype
+
+    @property
+    def rounding(self) -> Rounding | None:
+        return PRECISIONS[self.precision].rounding
 
     @property
     def score_scale(self) -> float:
@@ -59,11 +71,18 @@ class Scope:
     design: Design
     weights: Weights
     buffers: Buffers
+    rounder: Rounder | None  # in sixteen bits
     path: tuple[str, ...] = ()
 
     def child(self, name: str) -> "Scope":
         """The scope one level down, whose parameters have `name` added to their prefix."""
-        return Scope(self.design, self.weights, self.buffers, (*self.path, name))
+        return replace(self, path=(*self.path, name))
+
+    def site(self, product: str) -> Site:
+        if not self.path:
+            return Site(None, "head")
+        _, index, sublayer = self.path
+        return Site(int(index) + 1, f"{sublayer}.{product}")
 
     def declare(self, names: str, *shape: int, start: float = 0) -> Parameter:
         """Add a parameter. A matrix is drawn later, and anything else begins at `start`.

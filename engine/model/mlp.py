@@ -9,7 +9,7 @@ import numpy as np
 from normlab.engine.model.buffers import Array, Buffers
 from normlab.engine.model.chunks import by_rows, cached_rows
 from normlab.engine.model.design import Layer, Scope
-from normlab.engine.model.linear import Linear
+from normlab.engine.model.linear import linear
 
 
 class Relu:
@@ -129,9 +129,9 @@ class Mlp:
         d, h, bias = scope.design.width, scope.design.hidden, scope.design.bias
         function, gated = ACTIVATIONS[scope.design.activation]
         activation = function(h, scope.buffers)
-        self.up = Linear(scope, "gate up" if gated else "up", d, h, bias)
+        self.up = linear(scope, "gate up" if gated else "up", d, h, bias)
         self.activation = Gated(activation, h, scope.buffers) if gated else activation
-        self.down = Linear(scope, "down", h, d, bias)
+        self.down = linear(scope, "down", h, d, bias)
 
     # y = down(act(up x))        (d, M) -> (h, M) -> (d, M)
     def forward(self, x: Array) -> Array:

@@ -9,7 +9,9 @@ from normlab.engine.model.buffers import Array, Buffers
 from normlab.engine.model.denormals import backward_avoiding_denormals
 from normlab.engine.model.design import Design, Scope
 from normlab.engine.model.ends import CrossEntropy, Embedding
-from normlab.engine.model.linear import Linear
+from normlab.engine.model.linear import linear
+from normlab.engine.model.overflows import Site, fatal_overflow
+from normlab.engine.model.rounding import Rounder
 from normlab.engine.model.sublayer import PassObserver, norm_or_identity
 from normlab.engine.model.weights import Weights
 from normlab.engine.model.wiring import NormSpec, has_final_norm
@@ -20,10 +22,11 @@ class Transformer:
 
     def __init__(self, design: Design, weights: Weights, buffers: Buffers) -> None:
         self.design, self.weights, self.buffers = design, weights, buffers
-        scope = Scope(design, weights, buffers)
+        self._rounder = Rounder(design.rounding, buffers) if design.rounding else None
+        scope = Scope(design, weights, buffers, self._rounder)
         # Weights are drawn in the order declared. Stored experiments depend on it.
         self.embedding = Embedding(scope)
-        self.head = Linear(
+        self.head = linear(
             scope, "embed" if design.tie else "head", design.width, design.alphabet, bias=False
         )
         self.blocks = [
@@ -58,6 +61,16 @@ class Transformer:
         logits = self.logits(windows[:, :-1], observer, without)
         return self.cross_entropy.forward(logits, windows[:, 1:])
 
+    def overflow(self, windows: Array) -> Site | None:
+        """Repeat a pass whose loss was not finite, to find whether and where float16 overflowed."""
+        if not self._rounder or self.design.precision != "float16":
+            return None
+        sizes: list[tuple[Site, float]] = []
+        self._rounder.sizes = sizes
+        self.loss(windows)
+        self._rounder.sizes = None
+        return fatal_overflow(sizes)
+
     @contextmanager
     def evaluating(self) -> Iterator[None]:
         """Meanwhile, BatchNorm and Center use their running statistics in place of the batch's."""
@@ -90,6 +103,6 @@ class Transformer:
 
 def build_model(design: Design, batch: int) -> Transformer:
     """A model with weights of its own. Its matrices are 0 until they are drawn or loaded."""
-    model = Transformer(design, Weights(), Buffers(batch, design.context, design.precision))
-    model.weights.allocate(design.precision)
+    model = Transformer(design, Weights(), Buffers(batch, design.context, design.dtype))
+    model.weights.allocate(design.dtype)
     return model

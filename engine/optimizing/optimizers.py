@@ -221,6 +221,7 @@ OPTIMIZERS = {
 class Optimizer:
     def __init__(self, name: str, weights: Weights, design: Design) -> None:
         self._grads = weights.grads
+        self._rounding = None if design.master_weights else design.rounding
         if design.parametrization == "mup":  # It is defined for Adam alone.
             self._rules = _adam_for_mup(weights, design)
         else:
@@ -245,6 +246,8 @@ class Optimizer:
                 if shrink != 1:
                     grads *= shrink
                 values -= rule.change(chunk, rule_tuning)
+                if self._rounding:
+                    self._rounding(values, values, grads)
             if step % _FLUSH_EVERY == _FLUSH_EVERY - 1:
                 _flush_faint_moments(chunk)
 

@@ -27,6 +27,7 @@ from normlab.engine.model.mlp import ACTIVATIONS
 from normlab.engine.model.norms import NORMS
 from normlab.engine.model.parametrizations import BASE_WIDTH, PARAMETRIZATIONS
 from normlab.engine.model.placements import PLACEMENTS, UNPUBLISHED, placement_of, placement_wirings
+from normlab.engine.model.precisions import EMULATED, PRECISIONS
 from normlab.engine.model.queries_and_keys import QK_NORM_SPANS
 from normlab.engine.model.wiring import Wiring
 from normlab.engine.optimizing.optimizers import OPTIMIZERS, Tuning
@@ -375,9 +376,18 @@ class Settings:
     )
     precision: str = _setting(
         "float32",
-        _choice(("float32", "float64"), fp32="float32", fp64="float64"),
+        _choice(PRECISIONS, fp32="float32", fp64="float64", fp16="float16", bf16="bfloat16"),
         "Precision",
-        "The floating-point type of weights and activations.",
+        "The floating-point type. float16 and bfloat16 are emulated: the forward pass rounds each "
+        "matrix product and its operands, and the rest is float32.",
+    )
+    master_weights: bool = _setting(
+        True,
+        Switch(),
+        "Master weights",
+        "In emulated 16 bits, keep the weights in float32. Off, each update rounds them, and a "
+        "small one is lost.",
+        Needs("precision", EMULATED),
     )
     pretrained: str | None = _setting(
         None,
@@ -481,6 +491,11 @@ class Settings:
         return self.model == "textbook"
 
     @property
+    def emulated(self) -> bool:
+        """Whether it trains in sixteen bits."""
+        return self.precision in EMULATED and not self.scripted
+
+    @property
     def full_rate(self) -> float:
         """The rate at the end of the warm-up."""
         if SCHEDULES[self.schedule].lr_is_factor:
@@ -581,6 +596,8 @@ class Settings:
         if key == "gradient_factor":
             factor = self.gradient_factor
             return f"gradient factor {factor:g} (experiment)" if factor else "its own gradient"
+        if key == "precision" and self.emulated:
+            return f"precision {self.precision} (emulated)"
         return f"{key} {display_value(key, self.in_effect(key))}"
 
     def in_effect(self, key: str) -> Any:

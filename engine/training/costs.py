@@ -1,6 +1,7 @@
 """Estimates of time and memory, so that too large a job is refused before anything is allocated."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -39,7 +40,7 @@ class Footprint(NamedTuple):
 @lru_cache(maxsize=256)
 def footprint(design: Design, batch: int) -> Footprint:
     """What a model would take, found by building one that allocates nothing."""
-    buffers = CountedBuffers(batch, design.context, design.precision)
+    buffers = CountedBuffers(batch, design.context, design.dtype)
     weights = Transformer(design, Weights(), buffers).weights
     weight_bytes = weights.state_size * buffers.dtype.itemsize
     return Footprint(weight_bytes, buffers.bytes, weights.matrix_shapes)
@@ -64,7 +65,10 @@ def run_bytes(settings: Settings) -> int:
     """What one run holds: its buffers, weights, gradients and moments, and a reader's copies."""
     weights, buffers, _ = _footprint_of(settings)
     copies = 4 if is_large(settings) else 8
-    return buffers + buffers // settings.batch + copies * weights
+    reader = buffers // settings.batch
+    if settings.emulated:  # Its room for rounded matrices does not shrink with the batch.
+        reader = _footprint_of(replace(settings, batch=1)).buffer_bytes
+    return buffers + reader + copies * weights
 
 
 def checkpoint_budget(runs: Sequence[Settings]) -> int:
@@ -138,7 +142,7 @@ def step_cost(s: Settings) -> float:
     passes = 0.17 + 0.13 * slow_layers
     update = s.width * weights_per_feature / 307_200  # The batch's size makes no difference to it.
     muon = 0.7 * cubed_width if s.optimizer == "muon" else 0
-    bytes_factor = 1.8 if s.precision == "float64" else 1
+    precision_factor = 1 if s.precision == "float32" else 1.8  # twice the bytes, or the rounding
     head = 5 if s.pretrained else 0.4  # in blocks; a large vocabulary makes it dear
     arithmetic = 0.5 * products + passes * entries + update + muon
-    return (s.depth + head) * (0.16 + bytes_factor * arithmetic)
+    return (s.depth + head) * (0.16 + precision_factor * arithmetic)

@@ -49,7 +49,7 @@ class Examiner:
 
     def _model(self, batch: int) -> Transformer:
         design = self._design
-        return Transformer(design, self._weights, Buffers(batch, design.context, design.precision))
+        return Transformer(design, self._weights, Buffers(batch, design.context, design.dtype))
 
     @cached_property
     def _single(self) -> Transformer:

@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 from normlab.engine.experiments.plan import RunPlan
 from normlab.engine.experiments.view import METRICS
 from normlab.engine.model.buffers import Array
+from normlab.engine.model.overflows import Site
 from normlab.engine.training.record import Flow, StepRecord
 from normlab.engine.training.verdicts import Verdict, overall
 
@@ -53,6 +54,7 @@ class History:
         self._input_signals = _Growing(())
         self._validations: list[Validation] = []
         self.initial_val_loss: float | None = None  # of a pretrained run
+        self._overflows: dict[int, Site] = {}  # by step
         for record in records:
             self.add(record)
 
@@ -70,6 +72,8 @@ class History:
             self._measured.append([record.metrics[name] for name in METRICS])
             self._flows.append(Flow(**record.sublayer_metrics))
             self._input_signals.append(record.input_signal)
+        if record.overflow:
+            self._overflows[record.step] = record.overflow
         if record.step == 0:
             self.initial_val_loss = record.initial_val_loss
         if record.val_loss is not None:
@@ -81,6 +85,7 @@ class History:
         for rows in (self._measured_steps, self._measured, self._flows, self._input_signals):
             rows.length = kept
         self._validations = [each for each in self._validations if each.step < steps]
+        self._overflows = {step: site for step, site in self._overflows.items() if step < steps}
 
     def copy(self) -> "History":
         return deepcopy(self)
@@ -147,6 +152,10 @@ class History:
     def failed_at(self, step: int | None = None) -> int | None:
         failed_at = int(self._verdicts.rows[self.clamp(step), 1]) if len(self) else -1
         return None if failed_at < 0 else failed_at
+
+    def overflow(self, step: int | None = None) -> Site | None:
+        """Where float16 overflowed, if that had ended the run by `step`."""
+        return self._overflows.get(self.clamp(step))
 
     def metric(self, name: str) -> Array:
         """One diagnostic so far, as (measured steps, depth)."""

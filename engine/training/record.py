@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from normlab.engine.model.buffers import Array
+from normlab.engine.model.overflows import Site
 from normlab.engine.training.verdicts import Verdict
 
 
@@ -42,6 +43,7 @@ class StepRecord:
     seed: int = 0
     val_loss: float | None = None  # after this step's update, on the few steps that have it
     initial_val_loss: float | None = None  # before any update; on a pretrained run's step 0
+    overflow: Site | None = None  # where float16 overflowed, if that ended the run
 
 
 class Outcome(NamedTuple):

@@ -64,7 +64,8 @@ GROUPS = {
     ),
     "Optimiser": ("optimizer", *(key for key in LIVE_KEYS if key not in ("lr", "gradient_factor"))),
     "Parts of the block": (*(key for key in PLAIN if key != "placement"), "init"),
-    "Size": ("width", "parametrization", "heads", "hidden", "context", "batch", "precision"),
+    "Size": ("width", "parametrization", "heads", "hidden", "context", "batch"),
+    "Precision": ("precision", "master_weights"),
     "Text and model": ("text", "encoding", "held_out", "text_field", "model"),
     "Experiment": ("gradient_factor",),
 }
