@@ -21,6 +21,7 @@ from normlab.engine.wording.names import PLAIN_NAMES, named_keys, plain_name
 
 FEW_RUNS = 4  # With more, pictures save room.
 _WHOLE_AXIS_STEPS = 2000
+_NARROWEST_ZOOM = 10  # steps
 _LONGEST_NAME, _LONGEST_EQUATION = 20, 24  # characters beside a curve
 
 
@@ -164,6 +165,17 @@ class PlotData:
 
     def looking(self, **values: Any) -> "PlotData":
         return replace(self, view=replace(self.view, **values))
+
+    def view_with(self, **values: Any) -> View:
+        """Change some fields of the view, and keep its cursor and zoom within the run."""
+        if (cursor := values.get("cursor")) is not None:
+            values["cursor"] = max(cursor, 0) if cursor < self.step - 1 else None
+        if steps := values.get("steps"):
+            span = self.race.time_span
+            width = min(max(round(steps[1] - steps[0]), _NARROWEST_ZOOM), span)
+            start = min(max(round(steps[0]), 0), span - width)
+            values["steps"] = () if width == span else (start, start + width)
+        return replace(self.view, **values)
 
     def frozen(self) -> "PlotData":
         """A copy that stays as it is while the work goes on."""

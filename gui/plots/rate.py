@@ -13,6 +13,7 @@ from normlab.engine.wording.labels import ghost_label
 from normlab.engine.wording.plain_numbers import decimal
 from normlab.gui.look.canvas import Canvas, text_width
 from normlab.gui.look.theme import Style
+from normlab.gui.plot_data import ShownRun
 from normlab.gui.plots.axes_chart import EndLabel
 from normlab.gui.plots.axis import Axis
 from normlab.gui.plots.items import ChartRule
@@ -82,6 +83,10 @@ class RateChart(TimeChart):
             margin = above.frame.left()
         return margin
 
+    def rated_runs(self) -> list[ShownRun]:
+        """List the runs whose rates are drawn."""
+        return self.data.runs()
+
     def _rates(self, plan: RunPlan, until: int | None = None) -> tuple[Array, Array]:
         """Return places on the time axis, and rates."""
         start, stop = self.steps_on_show(plan)
@@ -92,7 +97,7 @@ class RateChart(TimeChart):
         self.set_time_axis()
         self._link()
         data, theme = self.data, self.theme
-        runs, styles = data.runs(), self.styles(data.race.experiment)
+        runs, styles = self.rated_runs(), self.styles(data.race.experiment)
         planned = [self._rates(run.history.plan) for run in runs]
         ghosts = [self._rates(ghost.plan, ghost.stop) for ghost in data.race.ghosts]
         rates = log10(np.concatenate([rates for _, rates in (*planned, *ghosts)]))
@@ -148,7 +153,7 @@ class RateChart(TimeChart):
         if not self.frame.contains(pointer):
             return []
         experiment = self.data.race.experiment
-        plans = {run.tag: run.history.plan for run in self.data.runs()}
+        plans = {run.tag: run.history.plan for run in self.rated_runs()}
         for ghost in experiment.ghosts:
             if ghost.start <= self.step_at(pointer, ghost.plan) < ghost.stop:
                 plans[ghost_label(ghost, experiment.plans)] = ghost.plan

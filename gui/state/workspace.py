@@ -30,7 +30,6 @@ from normlab.gui.state.studies import AnyStudy, ProbeStudy, SweepStudy
 
 Edit = Callable[[Experiment], Experiment]
 
-_NARROWEST_ZOOM = 10  # steps
 _GO_ON_MS = 700
 _IDLE_HINTS = {Work.PROBE: "Press Space to measure", Work.SWEEP: "Press Space to sweep"}
 
@@ -350,15 +349,7 @@ class Workspace(QObject):
     # Looking
 
     def look(self, **values: Any) -> None:
-        """Change some fields of the view, and keep its cursor and zoom within the run."""
-        if (cursor := values.get("cursor")) is not None:
-            values["cursor"] = max(cursor, 0) if cursor < self.data.step - 1 else None
-        if steps := values.get("steps"):
-            span = self.data.race.time_span
-            width = min(max(round(steps[1] - steps[0]), _NARROWEST_ZOOM), span)
-            start = min(max(round(steps[0]), 0), span - width)
-            values["steps"] = () if width == span else (start, start + width)
-        self.set_view(replace(self.data.view, **values))
+        self.set_view(self.data.view_with(**values))
 
     def set_view(self, view: View) -> None:
         self._going_on.stop()
