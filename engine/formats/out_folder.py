@@ -1,5 +1,6 @@
 """A command's --out folder. Nothing in it is deleted but the command's own, written again."""
 
+import codecs
 import hashlib
 import json
 import os
@@ -26,9 +27,16 @@ _OUTPUTS = {
     ),
     "sweep": rf"summary\.json|(sweep|edge)\.csv|(sweep|map|edge){_FIGURES}",
     "probe": rf"probe\.csv|probe{_FIGURES}",
+    "mark": r"(marks|unread)\.csv",
+    "practice": r"key\.csv|case-\d+\.toml",
 }
 # Every set of results has one of these files, with these bytes near its start.
 _SIGNS = {SUMMARY: b'\n "runs": [', "probe.csv": b"run,depth,seed,"}
+
+
+def is_marking_output(start: bytes) -> bool:
+    """Tell by a file's first bytes whether `mark` wrote it."""
+    return start.removeprefix(codecs.BOM_UTF8).startswith((b"student,score,", b"file,cause"))
 
 
 def _hash(path: Path) -> str:
@@ -57,7 +65,7 @@ def _shows_results(path: Path) -> bool:
 
 def _earlier_output(folder: Path, command: str, record: Collection[str]) -> set[Path]:
     """The files that could pass for this command's. `run` and `sweep` share summary.json."""
-    named = _named_as_output(folder, *(("probe",) if command == "probe" else ("run", "sweep")))
+    named = _named_as_output(folder, *(("run", "sweep") if command in ("run", "sweep") else (command,)))
     # Results that were copied here, or that the window exported, have no record.
     if any(path.name not in record and _shows_results(path) for path in named):
         return set(named)
@@ -88,7 +96,7 @@ def _scratch_in(folder: Path) -> Iterator[Path]:
 
 @contextmanager
 def results_folder(
-    folder: Path, command: str, source: Path, experiment: Experiment, tell: Callable[[str], None]
+    folder: Path, command: str, source: Path, experiment: Experiment | None, tell: Callable[[str], None]
 ) -> Iterator[Path]:
     """A scratch folder to write into. Its files reach `folder` together, if the work ends well."""
     make_folder(folder)
@@ -96,7 +104,7 @@ def results_folder(
         check_replaceable(path)
     # Files in two folders may share a name. The hash keeps the user's folders out of the record.
     origin = hashlib.sha256(os.fsencode(os.path.realpath(source))).hexdigest()
-    inputs = _inputs(source, experiment)
+    inputs = _inputs(source, experiment) if experiment else set()
 
     def stamp(path: Path) -> str:
         return f"{command} {origin} {_hash(path)}"
