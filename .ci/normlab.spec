@@ -11,6 +11,7 @@ from PyInstaller.utils.hooks import (
 )
 
 version = runpy.run_path(f"{SPECPATH}/normlab/engine/base/version.py")["VERSION"]
+manual = sorted(set(os.listdir(f"{SPECPATH}/normlab/docs")) - {"answers.md"})  # Students get this.
 chardet_data, chardet_binaries, chardet_modules = collect_all("chardet")
 analysis = Analysis(
     ["start.py"],
@@ -20,7 +21,7 @@ analysis = Analysis(
         ("normlab/resources", "normlab/resources"),
         ("normlab/README.md", "normlab"),  # Help shows this and the docs
         ("normlab/CHANGELOG.md", "normlab"),
-        ("normlab/docs", "normlab/docs"),
+        *((f"normlab/docs/{page}", "normlab/docs") for page in manual),
         ("normlab/engine", "normlab/engine"),  # stored cells are keyed by this source
         ("LICENCES.txt", "."),
         *chardet_data,

@@ -7,15 +7,14 @@ from normlab.gui.help.glossary import glossary_markdown
 
 ROOT = RESOURCES.parent  # the checkout, or the installed package
 CONTENTS, GLOSSARY = "README.md", "glossary.md"
-_LINK_TO_ANSWERS = re.compile(r"(, )?\[[^\]]*\]\((docs/)?answers\.md[^)]*\)")
 
 
 def page_markdown(page: str) -> str:
-    """`page` is a path from ROOT. Students read this, so links to the answers are left out."""
+    """`page` is a path from ROOT."""
     if page == GLOSSARY:
         return glossary_markdown()
     try:
-        return _LINK_TO_ANSWERS.sub("", (ROOT / page).read_text(encoding="utf-8"))
+        return (ROOT / page).read_text(encoding="utf-8")
     except OSError as error:
         return f"# This page cannot be read\n\n`{page}`: {error.strerror}"
 

@@ -15,7 +15,7 @@ def test_an_exercise_opens_by_name_says_what_to_hand_in_and_has_an_answer(path):
     [hand_in] = [beat for beat in experiment.lesson.beats if beat.says == "Hand in"]
     assert hand_in.points and hand_in.paragraph and not experiment.lesson.answer
     assert stored_path(*path_to_store(path)) == path
-    assert f"`{lesson_id(path)}`" in (ROOT / "docs/homework.md").read_text(encoding="utf-8")
+    assert f"`{lesson_id(path)}`" in (ROOT / "docs/practice.md").read_text(encoding="utf-8")
     assert f". {experiment.title}\n" in (ROOT / "docs/answers.md").read_text(encoding="utf-8")
 
 
