@@ -274,6 +274,12 @@ class Settings:
     text_field: bool = _setting(
         True, Switch(), "Text field", "Of JSON records, learn only their text fields."
     )
+    text_limit: int | None = _setting(
+        None,
+        _count(2, 100_000_000),
+        "Text limit",
+        "Train on only this many tokens from the text's start. Validation is unchanged.",
+    )
     norm: str = _setting(
         "layernorm",
         _NormKind(tuple(NORMS), {"ln": "layernorm", "rms": "rmsnorm", "dynamictanh": "dyt"}),
@@ -434,6 +440,10 @@ class Settings:
         if settings.batch * settings.context == 1 and settings.sees_later_tokens:
             raise InputError(
                 "BatchNorm and Center need at least two tokens in a batch; raise batch or context"
+            )
+        if settings.text_limit and settings.text_limit <= settings.context:
+            raise InputError(
+                f"text_limit ({settings.text_limit}) must be above context ({settings.context})"
             )
         if settings.schedule == "ramp" and settings.lr_end == 0:
             raise InputError("a ramp multiplies the rate, so its lr_end must be above 0")

@@ -79,8 +79,15 @@ class Corpus:
         stretches = np.split(self.validation[:most], np.cumsum(self.split.validation))
         return [self.spell(stretch.tolist()) for stretch in stretches if len(stretch)]
 
-    def training_windows(self, count: int, context: int, random: np.random.Generator) -> Array:
-        return draw_windows(self.training, self.split.training, count, context, random)
+    def training_windows(
+        self, count: int, context: int, random: np.random.Generator, limit: int | None = None
+    ) -> Array:
+        """From all the training part, or from its first `limit` tokens."""
+        lengths = self.split.training
+        if limit:
+            kept = np.diff(np.minimum(np.cumsum(lengths), limit), prepend=0)
+            lengths = tuple(kept[kept > context].tolist())
+        return draw_windows(self.training, lengths, count, context, random)
 
     def validation_windows(self, count: int, context: int, random: np.random.Generator) -> Array:
         return draw_windows(self.validation, self.split.validation, count, context, random)
@@ -346,7 +353,7 @@ class Batches:
         if draw != self._draw:
             random = Stream.BATCHES.generator(s.seed, draw)
             self._windows = self._corpus.training_windows(
-                _STEPS_A_DRAW * s.batch, s.context, random
+                _STEPS_A_DRAW * s.batch, s.context, random, s.text_limit
             )
             self._draw = draw
         return self._windows[offset * s.batch : (offset + 1) * s.batch].astype(np.intp)

@@ -47,6 +47,8 @@ def _setting(key: str, old: RunPlan, new: RunPlan) -> str:
         return f"{setting_name('lr')} {new.rate_at(cut - 1):.3g} by step {cut:,}"
     if now is None and key in ("lr_end", "hidden", "schedule_steps"):
         return f"the usual {name}"
+    if now is None and key == "text_limit":
+        return "all the text"
     said = f"{name} {plain_value(key, now)}"
     # The old rate of another optimiser is no measure of the new one.
     unlike = key in ("lr", "lr_end") and old.settings.optimizer != new.settings.optimizer

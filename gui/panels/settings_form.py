@@ -66,7 +66,7 @@ GROUPS = {
     "Parts of the block": (*(key for key in PLAIN if key != "placement"), "init"),
     "Size": ("width", "parametrization", "heads", "hidden", "context", "batch"),
     "Precision": ("precision", "master_weights"),
-    "Text and model": ("text", "encoding", "held_out", "text_field", "model"),
+    "Text and model": ("text", "encoding", "held_out", "text_field", "text_limit", "model"),
     "Experiment": ("gradient_factor",),
 }
 _OPEN = ("Model", "Training")
