@@ -67,7 +67,9 @@ def probe_plans(experiment: Experiment) -> list[RunPlan]:
 def measure(plan: RunPlan) -> ProbeRow:
     settings, run = plan.settings, TransformerRun(plan)
     random = Stream.PROBE.generator(settings.seed)
-    windows = run.corpus.training_windows(settings.batch, settings.context, random, settings.text_limit)
+    windows = run.corpus.training_windows(
+        settings.batch, settings.context, random, settings.text_limit
+    )
     observer = FlowObserver(run.model)
     run.model.loss(windows, observer)
     before = run.model.head.y.copy()

@@ -1,0 +1,1 @@
+"""Faults for a student to predict and to diagnose."""

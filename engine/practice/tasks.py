@@ -1,0 +1,143 @@
+"""A student's tasks, drawn from their name or number. Nothing here trains."""
+
+import hashlib
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from normlab.engine.base.errors import InputError
+from normlab.engine.experiments.experiment import Experiment, RunSpec
+from normlab.engine.experiments.plan import RunPlan
+from normlab.engine.practice.cases import OUTCOMES, VARIANTS, Case
+from normlab.engine.practice.faults import FAULTS, NEAR_MISSES, TREATMENTS, Fault
+from normlab.engine.wording.plain_numbers import decimal
+
+SET_VERSION = 1  # Raise it whenever the draw or the table changes: old answers no longer fit.
+_DIAGNOSED, _PREDICTED, _SURVIVED = 5, 3, 2  # in each set: faults, other faults and near misses
+_Item = TypeVar("_Item")
+
+
+@dataclass(frozen=True)
+class Task:
+    number: int  # from 1
+    kind: str  # "predict" or "diagnose"
+    fault: Fault
+    case: Case
+    explanation: str  # for afterwards: the fault's giveaway, or why the run survives
+    near_miss: bool = False  # The run survives this change, so there is nothing to cure.
+
+    @property
+    def healthy(self) -> RunPlan:
+        return self.case.healthy
+
+    @property
+    def faulty(self) -> RunPlan:
+        return self.case.faulty
+
+    @property
+    def cured(self) -> RunPlan:
+        return replace(self.treated(self.fault.cure), name="cured")
+
+    def treated(self, treatment: str) -> RunPlan:
+        return replace(TREATMENTS[treatment].apply(self.faulty), name=treatment)
+
+    @property
+    def change(self) -> str:
+        return self.case.change
+
+    @property
+    def question(self) -> str:
+        return "What will happen?" if self.kind == "predict" else "What is wrong with this run?"
+
+    @property
+    def choices(self) -> dict[str, str]:
+        if self.kind == "predict":
+            return dict(OUTCOMES)
+        return {name: fault.label for name, fault in FAULTS.items()}
+
+    @property
+    def answer(self) -> str:
+        return self.case.outcome if self.kind == "predict" else self.fault.name
+
+    @property
+    def settings_in_words(self) -> str:
+        """Of the faulty run."""
+        return in_words(self.faulty)
+
+
+def in_words(plan: RunPlan) -> str:
+    """All that the runs of the tasks differ in, but for their seeds."""
+    settings = plan.settings
+    kind = "no skip paths" if settings.equation else f"{settings.placement}-norm"
+    warm_up = f"a warm-up of {settings.warmup} steps" if settings.warmup else "no warm-up"
+    sentences = [
+        f"{settings.depth} blocks with {kind}, at a rate of {decimal(settings.lr)}, with {warm_up}."
+    ]
+    if settings.precision == "bfloat16":
+        weights = "a 32-bit copy" if settings.master_weights else "no 32-bit copy"
+        sentences.append(f"It computes in 16 bits (emulated), with {weights} of its weights.")
+    if settings.text_limit:
+        sentences.append(f"It trains on only {settings.text_limit} characters.")
+    for incident in plan.incidents:
+        if incident.kind == "junk":
+            sentences.append(f"It meets {incident.steps} junk batches from step {incident.step}.")
+        else:
+            sentences.append(f"It loses the optimiser's state at step {incident.step}.")
+    return " ".join(sentences)
+
+
+def student_key(typed: str) -> str:
+    """A name or number, whatever its case, its spacing and the form of its letters and digits."""
+    folded = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", typed).casefold())
+    visible = "".join(each for each in folded if not _is_blank(each))
+    if not visible:
+        raise InputError("give the student's name or number")
+    plain_digits = "".join(str(unicodedata.decimal(each, each)) for each in visible)
+    return unicodedata.normalize("NFC", plain_digits)
+
+
+def _is_blank(character: str) -> bool:
+    return character.isspace() or unicodedata.category(character) in ("Cc", "Cf")
+
+
+def tasks_for(student: str, set_number: int = 1) -> tuple[Task, ...]:
+    """No fault is both predicted and diagnosed, since the one would give the other away."""
+    draw = _Draw(f"{set_number} {student_key(student)}")
+    faults = [FAULTS[name] for name in draw.shuffled("faults", FAULTS)]
+    tasks = []
+    for index, fault in enumerate(faults[: _DIAGNOSED + _PREDICTED]):
+        case = fault.recipe.case(draw.number(fault.name) % VARIANTS)
+        kind = "diagnose" if index < _DIAGNOSED else "predict"
+        tasks.append(Task(0, kind, fault, case, fault.giveaway))
+    for index in draw.shuffled("near misses", range(len(NEAR_MISSES)))[:_SURVIVED]:
+        fault, explanation, recipe = NEAR_MISSES[index]
+        case = recipe.case(draw.number(f"near miss {index}") % VARIANTS)
+        tasks.append(Task(0, "predict", fault, case, explanation, near_miss=True))
+    order = draw.shuffled("order", range(len(tasks)))
+    # A prediction comes first, because it shows what a healthy run looks like.
+    first = next(index for index in order if tasks[index].kind == "predict")
+    order.sort(key=lambda index: index != first)
+    return tuple(replace(tasks[index], number=n) for n, index in enumerate(order, start=1))
+
+
+@dataclass(frozen=True)
+class _Draw:
+    """Chance from a hash, which unlike a library's generator is the same in every version."""
+
+    seed: str
+
+    def number(self, purpose: str) -> int:
+        text = f"{self.seed}\n{purpose}".encode(errors="surrogatepass")
+        return int.from_bytes(hashlib.sha256(text).digest(), "big")
+
+    def shuffled(self, purpose: str, items: Iterable[_Item]) -> list[_Item]:
+        return sorted(items, key=lambda item: self.number(f"{purpose} {item}"))
+
+
+def experiment_of(plans: Sequence[RunPlan]) -> Experiment:
+    runs = (
+        RunSpec(plan.name, plan.settings.non_defaults(), plan.changes, incidents=plan.incidents)
+        for plan in plans
+    )
+    return Experiment(runs=tuple(runs))
