@@ -202,7 +202,7 @@ class Stage(Guarded, QWidget):
         self._console_row.setVisible(shown)
         for part in (self.sliders, self.all_settings):
             part.setVisible(live)
-        self.equations.refresh(self._card.theme, shown and live)
+        self.equations.refresh(self._card.theme, shown and live and not script.cover)
         if shown and not self.notes:
             self.notes = ConsoleNotes(self._lecture)
             self._columns.addWidget(self.notes, 3)

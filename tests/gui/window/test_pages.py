@@ -14,7 +14,7 @@ from normlab.gui.state import page_images, threads
 from normlab.gui.state.preferences import settings_path
 from tests.decks import FOUR_BY_THREE, WIDE, page_colour, write_deck
 from tests.gui.driver import spin
-from tests.helpers import TINY_TOML
+from tests.helpers import TINY_TOML, tiny
 
 slow = pytest.mark.rehearsal
 LESSON = """[[beat]]
@@ -112,9 +112,11 @@ def test_a_what_if_and_the_lab_lead_back_to_the_page(mixed, launch):
         mixed.press("Backspace")
         sees_page(mixed, 2)
     mixed.window.detour.go_to(what_ifs()[0])
-    assert place(app := launch()) == 2
+    app = launch()
+    assert place(app) == 2
     app.press("Ctrl+1")
-    assert (app := launch()).workspace.in_lab
+    app = launch()
+    assert app.workspace.in_lab
     app.press("Ctrl+2")
     assert place(app) == 2
 
@@ -264,3 +266,14 @@ def test_the_settings_of_an_earlier_release_lead_to_the_lessons_own_lecture(laun
         "post-to-pre-norm",
         lesson,
     )
+
+
+@slow
+def test_the_console_has_no_equations_on_a_title_slide(app):
+    app.open(tiny(beat=[{"says": "Title", "cover": True}, {"says": "Look.", "show": "blocks"}]))
+    app.menu("Lecture", "Present in a Window")
+    app.activate(app.window.presenter.projector)
+    for shown in (False, True):
+        app.window.refresh()
+        assert app.window.stage.equations.isVisible() == shown
+        app.press("PgDown")
