@@ -170,7 +170,7 @@ class Exporter(QObject):
         if folder := self._ask_for_folder("Copy the built-in lessons", "normlab-lessons"):
             self._start_call(f"the lessons into {folder.name}", copy_into, folder)
 
-    def lecture_pdf(self, handout: bool = False) -> None:
+    def lecture_pdf(self, handout: bool = False, from_sorter: bool = False) -> None:
         """Export every page, and every lesson as it stands, with its unsaved edits."""
         document, playlist = self._workspace.document, self._lecture.playlist
 
@@ -186,8 +186,9 @@ class Exporter(QObject):
         path = ask_for_path(self._window, self._preferences, f"Export the {kind}", name)
         if not path or not self._spares_the_decks(path):
             return
+        whole = playlist.in_lecture or from_sorter
         try:
-            parts = self._lecture_parts() if playlist.in_lecture else [document.experiment]
+            parts = self._lecture_parts() if whole else [document.experiment]
         except InputError as error:
             self.notice.emit(f"The export of {path.name} is unfinished: {error}")
         else:

@@ -81,6 +81,9 @@ def _file_menu(parts: Parts) -> list[MenuEntry]:
             commands.append(Command("", f"{name}, {when}", "", partial(opener.recover, draft)))
         return commands
 
+    def lecture_pdf(handout: bool) -> None:
+        exporter.lecture_pdf(handout, from_sorter=sorting.shown)
+
     return [
         Command("new", "&New", "Ctrl+N", opener.new),
         Command("open", "&Open…", "Ctrl+O", opener.choose_file),
@@ -98,6 +101,8 @@ def _file_menu(parts: Parts) -> list[MenuEntry]:
         Command("export_diagnostics", "Export &Diagnostics as CSV…", "", exporter.diagnostics),
         Command("export_sweep", "Save S&weep Results (CSV)…", "", exporter.sweep),
         Command("export_all", "Export A&ll…", "Ctrl+Shift+E", exporter.everything),
+        Command("lecture_pdf", "Export the Lecture as &PDF…", "", partial(lecture_pdf, False)),
+        Command("handout", "Export a &Handout as PDF…", "", partial(lecture_pdf, True)),
         None,
         Command("quit", "&Quit", "Ctrl+Q", parts.window.close),
     ]
@@ -332,6 +337,8 @@ def _lecture_menu(parts: Parts) -> list[MenuEntry]:
     def present(enter: Callable[[], None]) -> None:
         if not presenter.active:
             parts.typing.commit()  # Otherwise it would become a what-if.
+            if parts.sorting.shown:  # The Lab may lie behind it.
+                parts.lab.open_lectures()
             if lecture.playlist.in_lecture:
                 parts.workspace.downloads.offer_for_lecture(lecture.playlist.lessons)
         enter()
@@ -475,18 +482,6 @@ def _lecture_menu(parts: Parts) -> list[MenuEntry]:
         None,
         Command("write", "W&rite This Lesson", "Ctrl+Shift+L", parts.own.write_lesson),
         Command("copy_lessons", "&Copy the Built-in Lessons…", "", parts.exporter.lessons),
-        Command(
-            "lecture_pdf",
-            "&Export the Lecture as PDF…",
-            "",
-            partial(parts.exporter.lecture_pdf, handout=False),
-        ),
-        Command(
-            "handout",
-            "Export a &Handout as PDF…",
-            "",
-            partial(parts.exporter.lecture_pdf, handout=True),
-        ),
     ]
 
 

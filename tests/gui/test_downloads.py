@@ -148,6 +148,6 @@ def test_the_clicker_goes_on_without_the_lesson_until_its_models_are_here(hub, l
 
 def test_the_windows_pdf_leaves_the_lesson_out(hub, launch, lecture, answer, tmp_path):
     app, path = launch(lecture), answer(tmp_path / "a.pdf")
-    app.menu("Lecture", "Export the Lecture")
+    app.menu("File", "Export the Lecture")
     app.exported()
     assert (len(PdfReader(path).pages), "need GPT-2" in app.message) == (2, True)

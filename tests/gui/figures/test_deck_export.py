@@ -92,7 +92,7 @@ def test_the_window_exports_pages_too_and_names_those_that_it_cannot(launch, ans
     app.window.exporter.notice.connect(told.append)
     os.remove("extra.pdf")
     out = answer(week.with_name("out.pdf"))
-    app.menu("Lecture", "Export the Lecture as")
+    app.menu("File", "Export the Lecture as")
     app.exported()
     assert pages_of(out) == [page for page in IN_ORDER if page != "Extra 1"]
     assert "leaves out pages: extra.pdf is missing" in told[0]
@@ -102,6 +102,6 @@ def test_the_window_never_writes_over_a_deck(launch, answer, week):
     app, told = launch(week), []
     app.window.exporter.notice.connect(told.append)
     before = (deck := answer(week.with_suffix(".pdf"))).read_bytes()
-    app.menu("Lecture", "Export the Lecture as")
+    app.menu("File", "Export the Lecture as")
     assert not app.window.exporter.busy
     assert ("never writes over" in told[0], deck.read_bytes()) == (True, before)

@@ -243,7 +243,7 @@ def test_the_lectures_pdf_has_a_page_for_each_beat(app, answer, tmp_path):
     ]
     app.open(tiny(title=ODD, lesson={"question": "Well?"}, beat=beats))
     answer(tmp_path / "lecture.pdf")
-    app.menu("Lecture", "as PDF")
+    app.menu("File", "as PDF")
     app.exported()
     texts = [
         " ".join(page.extract_text().split())

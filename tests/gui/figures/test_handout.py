@@ -27,7 +27,7 @@ def written(tmp_path, beats, *options):
 def test_only_the_handout_prints_paragraphs(app, answer, tmp_path, command, printed):
     app.open(tiny(beat=[{"says": "Slow.", "check": HOLDS, "paragraph": "So <b>x</b> crawls."}]))
     answer(tmp_path / "a.pdf")
-    app.menu("Lecture", f"Export {command}")
+    app.menu("File", f"Export {command}")
     app.exported()
     (page,) = pages_of(tmp_path / "a.pdf")
     assert ("Slow." in words_on(page), "So <b>x</b> crawls." in words_on(page)) == (True, printed)

@@ -7,7 +7,7 @@ import pytest
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QApplication
 
-from normlab.engine.formats.decks import DeckPage
+from normlab.engine.formats.decks import DeckPage, page_count
 from normlab.engine.formats.lectures import Outline, lesson_paths
 from normlab.engine.formats.sources import built_in_lectures, lesson_id, resolve_source, what_ifs
 from normlab.gui.state import page_images, threads
@@ -277,3 +277,17 @@ def test_the_console_has_no_equations_on_a_title_slide(app):
         app.window.refresh()
         assert app.window.stage.equations.isVisible() == shown
         app.press("PgDown")
+
+
+@slow
+def test_the_sorter_exports_and_presents_the_lecture_though_the_lab_is_behind_it(
+    launch, deck, answer
+):
+    app = launch(deck)
+    app.press("PgDown", "Ctrl+1", "Ctrl+3")
+    out = answer(deck.with_name("out.pdf"))
+    app.menu("File", "Export the Lecture")
+    app.exported()
+    assert page_count(out) == 4
+    app.press("F5")
+    assert app.window.presenter.active and app.lecture.playlist.page == DeckPage(deck, 2)
