@@ -221,7 +221,7 @@ class TileGrid(Guarded, QListWidget):
         painter.drawRect(frame)
         painter.setPen(theme.ink if live else theme.muted)
         under = QRect(frame.left(), frame.bottom() + 5, frame.width(), _CAPTION)
-        caption = printable(f"{row + 1}  {self._caption(tile)}")
+        caption = printable(self._caption(tile))
         room = round(1.7 * under.width())  # Two lines, less what their breaks waste.
         short = painter.fontMetrics().elidedText(caption, Qt.TextElideMode.ElideRight, room)
         painter.drawText(under, _WRAPPED, short)

@@ -1,5 +1,7 @@
 """A lecture's contents as menus list them: a row for each lesson, and for each run of pages."""
 
+from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,9 +19,9 @@ class Row(NamedTuple):
     on_show: bool
 
 
-def _title(first: Item, pages: int) -> str:
+def _title(first: Item, pages: int, lesson_numbers: Iterator[int]) -> str:
     if isinstance(first, Path):
-        return lesson_title(first)
+        return f"{next(lesson_numbers)}   {lesson_title(first)}"
     if pages == 1:
         return f"{first.deck.name}, page {first.number}"
     return f"{first.deck.name}, pages {first.number}–{first.number + pages - 1}"
@@ -36,7 +38,8 @@ def contents(playlist: Playlist) -> list[Row]:
 
     starts = [at for at, item in enumerate(items) if not (at and continues(items[at - 1], item))]
     shown = playlist.position if playlist.in_lecture and not playlist.lost else -1
+    lesson_numbers = count(1)
     return [
-        Row(f"{start + 1}   {_title(items[start], end - start)}", start, start <= shown < end)
+        Row(_title(items[start], end - start, lesson_numbers), start, start <= shown < end)
         for start, end in zip(starts, [*starts[1:], len(items)], strict=False)
     ]

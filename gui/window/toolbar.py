@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import QAction
@@ -127,13 +128,12 @@ class Toolbar(QToolBar):
     def _place(self) -> str:
         playlist, path = self._lecture.playlist, self._workspace.document.path
         if page := playlist.page:
-            title = f"{page.deck.name}, page {page.number}"
-        elif path and playlist.in_lecture:
-            title = self._workspace.experiment.title or lesson_id(path)
-        else:
+            return f"{page.deck.name}, page {page.number}"
+        if not (path and playlist.in_lecture):
             return "Lessons"
-        number = f"{playlist.position + 1} of {len(playlist.items)} · "
-        return title if playlist.lost else number + title
+        title = self._workspace.experiment.title or lesson_id(path)
+        number = sum(isinstance(item, Path) for item in playlist.items[: playlist.position + 1])
+        return f"Lesson {number} of {len(playlist.lessons)} · {title}"
 
     def refresh(self, theme: Theme) -> None:
         workspace, lecture = self._workspace, self._lecture

@@ -222,7 +222,7 @@ def test_a_long_deck_is_listed_in_ranges(launch, tmp_path):
     app = launch(write_deck(tmp_path / "long.pdf", 300))
     (menu := app.window.toolbar.lessons.menu()).aboutToShow.emit()
     rows = [action for action in menu.actions() if "long.pdf" in action.text()]
-    assert len(rows) == 15 and rows[-1].text() == "281   long.pdf, pages 281–300"
+    assert len(rows) == 15 and rows[-1].text() == "long.pdf, pages 281–300"
     rows[-1].trigger()
     sees_page(app, 281)
 
@@ -291,3 +291,15 @@ def test_the_sorter_exports_and_presents_the_lecture_though_the_lab_is_behind_it
     assert page_count(out) == 4
     app.press("F5")
     assert app.window.presenter.active and app.lecture.playlist.page == DeckPage(deck, 2)
+
+
+@slow
+def test_the_toolbar_counts_lessons_and_leaves_other_numbers_to_the_slides(mixed):
+    chooser = mixed.window.toolbar.lessons
+    mixed.window.refresh()
+    assert chooser.accessibleDescription() == "deck.pdf, page 1"
+    mixed.press("PgDown", "PgDown")
+    mixed.window.refresh()
+    assert chooser.accessibleDescription().startswith("Lesson 1 of 1 · ")
+    chooser.menu().aboutToShow.emit()
+    assert chooser.menu().actions()[1].text().startswith("1   ")
