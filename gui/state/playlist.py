@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from normlab.engine.base.errors import InputError
 from normlab.engine.experiments.experiment import Experiment
@@ -25,12 +25,17 @@ from normlab.gui.state.workspace import Workspace
 # This very object is the document while a page is on show. So a lesson is left for a page as for
 # any file, nothing trains behind a page, and whatever opens next takes the page's place.
 _BEHIND_PAGES = Experiment()
+_EXPORT_SECONDS = 15  # The clicker waits this long for a deck that has just become unreadable.
 
 
 def _lists(entry: Entry, page: DeckPage) -> bool:
     if not isinstance(entry, DeckRange) or entry.deck != page.deck:
         return False
     return entry.first <= page.number <= (entry.last or page.number)
+
+
+def _decks_in(items: list[Item]) -> set[Path]:
+    return {item.deck for item in items if isinstance(item, DeckPage)}
 
 
 class Playlist(QObject):
@@ -51,6 +56,8 @@ class Playlist(QObject):
         self.going_back = False  # It is to open where it was left.
         self.detour: Path | None = None  # This lesson is shown without leaving the lecture's place.
         self._last_page: DeckPage | None = None
+        self._before_export: list[Item] = []
+        self._exporting = QTimer(self, singleShot=True, interval=1000 * _EXPORT_SECONDS)
         self.images = PageImages(self)
         self.images.deck_changed.connect(self._read_decks)
 
@@ -126,7 +133,22 @@ class Playlist(QObject):
         self.images.watch({each.deck for each in outline.entries if isinstance(each, DeckRange)})
 
     def _read_decks(self) -> None:
+        before = self.items
         self.rearrange(self.outline)
+        if _decks_in(before) - _decks_in(self.items):
+            self._before_export = before
+            self._exporting.start()
+
+    def _waits_for_export(self, direction: int) -> bool:
+        """Whether the next page this way is probably being written, and so is not to be skipped."""
+        before = self._before_export
+        if not (self._exporting.isActive() and self.item and self.item in before):
+            return False
+        position = before.index(self.item) + direction
+        beside = before[position] if 0 <= position < len(before) else None
+        return isinstance(beside, DeckPage) and beside.deck in (
+            self.outline.decks - _decks_in(self.items)
+        )
 
     # The place in it
 
@@ -213,10 +235,12 @@ class Playlist(QObject):
         self._workspace.downloads.offer(lacking, FOR_LECTURE)
 
     def skip(self) -> None:
-        self.go_on(self.position + 1)
+        if not self._waits_for_export(1):
+            self.go_on(self.position + 1)
 
     def step_back(self) -> None:
-        self.go_on(self.position if self.lost else self.position - 1, back=True)
+        if not self._waits_for_export(-1):
+            self.go_on(self.position if self.lost else self.position - 1, back=True)
 
     def teachable(self, position: int, direction: int) -> tuple[int, list[str]]:
         """Find the next item that can be shown, and list the models that skipped lessons lack."""

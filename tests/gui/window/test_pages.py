@@ -303,3 +303,16 @@ def test_the_toolbar_counts_lessons_and_leaves_other_numbers_to_the_slides(mixed
     assert chooser.accessibleDescription().startswith("Lesson 1 of 1 · ")
     chooser.menu().aboutToShow.emit()
     assert chooser.menu().actions()[1].text().startswith("1   ")
+
+
+@slow
+def test_the_clicker_waits_for_a_deck_that_is_being_written(mixed, deck):
+    whole, playlist = deck.read_bytes(), mixed.lecture.playlist
+    deck.write_bytes(whole[:500])
+    mixed.until(lambda: playlist.problems, 10)
+    mixed.press("PgDown")
+    assert place(mixed) == 1 and "half written" in problem(mixed)
+    deck.write_bytes(whole)
+    mixed.until(lambda: not playlist.problems, 10)
+    mixed.press("PgDown")
+    assert place(mixed) == 2
