@@ -18,6 +18,7 @@ def _names(**entries):
 def write_deck(path, pages=3, sizes=(WIDE,), rotations=(0,), words="Page", password=None):
     """Page N reads "Page N". Sizes, in points, and rotations repeat through the deck.
 
+    `words` may be a list, with each page's own.
     A password of "" leaves only the owner's, with which a PDF still opens.
     """
     writer = PdfWriter()
@@ -29,10 +30,11 @@ def write_deck(path, pages=3, sizes=(WIDE,), rotations=(0,), words="Page", passw
         page = writer.add_blank_page(width, height)
         page[NameObject("/Resources")] = _names(Font=_names(F=font))
         colour = " ".join(f"{part / 255:.4f}" for part in page_colour(index + 1))
+        word = words if isinstance(words, str) else words[index]
         drawing = DecodedStreamObject()
         drawing.set_data(
             f"{colour} rg 0 0 {width} {height} re f "
-            f"1 g BT /F 40 Tf 40 40 Td ({words} {index + 1}) Tj ET".encode()
+            f"1 g BT /F 40 Tf 40 40 Td ({word} {index + 1}) Tj ET".encode()
         )
         page.replace_contents(drawing)
         page.rotate(rotations[index % len(rotations)])

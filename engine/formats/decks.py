@@ -98,6 +98,17 @@ def page_count(deck: Path) -> int:
         return len(document)
 
 
+def page_texts(deck: Path, numbers: Iterable[int]) -> dict[int, str]:
+    """The text of those of these pages that the deck has."""
+    texts = {}
+    with _opened(deck) as document:
+        for number in numbers:
+            if 1 <= number <= len(document):
+                with closing(document[number - 1]) as sheet, closing(sheet.get_textpage()) as text:
+                    texts[number] = str(text.get_text_bounded())
+    return texts
+
+
 def render_page(page: DeckPage, width: int, height: int) -> NDArray[np.uint8]:
     """The whole page on white, as large as fits: (rows <= height, columns <= width, RGB)."""
     import pypdfium2 as pdfium

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from normlab.engine.base.errors import InputError
 from normlab.engine.formats.decks import DeckRange, is_deck, page_count
@@ -26,10 +26,14 @@ from normlab.gui.state.lecture_drafts import (
     LectureDraft,
     delete_lecture_draft,
     draft_file,
+    following_marks,
+    note_marks,
     read_lecture_draft,
     write_lecture_draft,
 )
 from normlab.gui.state.playlist import Playlist
+
+_MOVED = "The PDF's pages have moved, and the lessons have moved with them."
 
 
 class _Version(NamedTuple):
@@ -74,7 +78,7 @@ class Arrangement(QObject):
         self.at_risk = False  # Its draft could not be written.
         playlist.opened.connect(self._opened)
         playlist.wanted.connect(self._follow_place)
-        playlist.images.deck_changed.connect(self.refresh)
+        playlist.images.deck_changed.connect(self._follow_pages)
         self._opened()
 
     @property
@@ -102,6 +106,17 @@ class Arrangement(QObject):
         """Cut the outline anew, since a deck may have grown, shrunk or gone."""
         self._tiles = None
         self.changed.emit()
+
+    def _follow_pages(self) -> None:
+        """Keep the lessons after their pages, as an edit that can be undone."""
+        source, outline = self._playlist.source, self._playlist.outline
+        if (followed := following_marks(source, outline)) != outline:
+            self._take_step(_Version(followed, []))
+            # Opening a lecture clears what has been said.
+            QTimer.singleShot(0, self, lambda: self.notice.emit(_MOVED))
+        else:
+            note_marks(source, outline)
+            self.refresh()
 
     # Between tiles and the playlist's stops
 
@@ -176,6 +191,7 @@ class Arrangement(QObject):
     def _become(self, version: _Version) -> None:
         self._playlist.rearrange(version.outline)
         self.selection = version.selection
+        note_marks(self._playlist.source, version.outline)
         self._keep_draft()
         self.refresh()
 
@@ -216,7 +232,7 @@ class Arrangement(QObject):
                 self._keep_draft()
         elif draft_file(source).exists():
             self.notice.emit(f"This lecture's unsaved order is damaged: {draft_file(source)}")
-        self.refresh()
+        self._follow_pages()
 
     def _keep_draft(self) -> None:
         source = self._playlist.source
@@ -255,6 +271,7 @@ class Arrangement(QObject):
         self._saved = outline
         self._digest = digest_of(path)
         self._playlist.rearrange(outline, path)
+        note_marks(path, outline)
         self._keep_draft()
         self.refresh()
         delete_lecture_draft(before)

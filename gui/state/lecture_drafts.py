@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from normlab.engine.base.errors import InputError
 from normlab.engine.base.files import make_folder, stem_for, write_atomically
+from normlab.engine.formats.cuts import marks_at_cuts, with_cuts_moved
 from normlab.engine.formats.decks import DeckRange
 from normlab.engine.formats.lectures import Entry, Outline, read_outline
 from normlab.engine.formats.sources import is_built_in, lesson_id
@@ -80,6 +81,38 @@ def outline_as_left(lecture: Path) -> Outline:
     """Return a lecture's outline with its unsaved arrangement."""
     draft = read_lecture_draft(lecture)
     return draft.outline if draft else read_outline(lecture)
+
+
+def _marks_file(lecture: Path) -> Path:
+    return draft_file(lecture).with_suffix(".marks")
+
+
+def _read_marks(lecture: Path) -> dict[str, dict[int, str]]:
+    with suppress(OSError, ValueError, AttributeError, LookupError, TypeError, RecursionError):
+        stored = json.loads(_marks_file(lecture).read_bytes())
+        return {deck: {int(cut): mark for cut, mark in stored[deck].items()} for deck in stored}
+    return {}
+
+
+def note_marks(lecture: Path, outline: Outline) -> None:
+    """Note which pages the lessons follow. A deck that cannot be read keeps its marks."""
+    before = _read_marks(lecture)
+    marks = dict(before)
+    for deck in outline.decks:
+        with suppress(InputError):
+            marks[str(deck)] = marks_at_cuts(outline, deck)
+    if (marks := {deck: each for deck, each in marks.items() if each}) != before:
+        with suppress(InputError):  # The lessons then keep their page numbers.
+            make_folder(_folder())
+            write_atomically(_marks_file(lecture), json.dumps(marks).encode())
+
+
+def following_marks(lecture: Path, outline: Outline) -> Outline:
+    """Return the outline with its lessons after the noted pages, wherever those are now."""
+    for deck, marks in _read_marks(lecture).items():
+        with suppress(InputError):
+            outline = with_cuts_moved(outline, Path(deck), marks)
+    return outline
 
 
 def new_loose_lesson(title: str) -> Path:

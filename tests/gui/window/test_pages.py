@@ -316,3 +316,22 @@ def test_the_clicker_waits_for_a_deck_that_is_being_written(mixed, deck):
     mixed.until(lambda: not playlist.problems, 10)
     mixed.press("PgDown")
     assert place(mixed) == 2
+
+
+@slow
+def test_a_lesson_stays_after_its_page_when_pages_are_added_before_it(mixed, deck, launch):
+    def lesson_follows(app):
+        return app.lecture.playlist.outline.entries[0].last
+
+    mixed.close()
+    write_deck(deck, 4, words=list("abcd"))
+    app = launch()
+    write_deck(deck, 5, words=list("axbcd"))
+    app.until(lambda: lesson_follows(app) == 3, 10)
+    app.close()
+    write_deck(deck, 6, words=list("axybcd"))
+    app = launch()
+    assert lesson_follows(app) == 4
+    app.until(lambda: "lessons have moved" in app.message, 10)
+    app.press("Ctrl+3", "Ctrl+Z")
+    assert lesson_follows(launch()) == 3
