@@ -68,5 +68,5 @@ def test_the_memory_limit_follows_the_computer(group, large_computer, container,
 def test_the_tightest_of_nested_groups_holds(group, large_computer, membership, files):
     for name, text in {"membership": membership, **files}.items():
         (group / name).parent.mkdir(parents=True, exist_ok=True)
-        (group / name).write_text(text)
+        (group / name).write_bytes(text.encode())
     assert machine.total_memory() == 2000

@@ -28,6 +28,7 @@ def lab(launch):
 def console(app, experiment):
     app.open(experiment)
     app.menu("Lecture", "Present in a Window")
+    app.activate(app.window.presenter.projector)  # Otherwise it may take the focus late.
     app.activate()
     app.window.refresh()
     return app.window.stage.equations
