@@ -33,6 +33,8 @@ COMMANDS = {
     "sweep": "train the grid; writes sweep.csv, summary.json, sweep.png and map.png",
     "probe": "measure against depth at initialisation; writes probe.csv and probe.png",
     "lessons": "list the lessons, check their claims, or write them as a PDF",
+    "practice": "open the window on Practice, or write one student's key",
+    "mark": "mark the files that students handed in; writes marks.csv",
     "download": "get the released GPT-1 and GPT-2 ahead of a lecture",
     "launcher": "add NormLab to the desktop's applications",
 }
@@ -90,11 +92,27 @@ def build_parser(command: str | None) -> argparse.ArgumentParser:
             metavar="NAME",
             help="gpt1 or gpt2 (default: those that the built-in lectures use)",
         )
+    elif command == "practice":
+        parser.add_argument(
+            "--key", metavar="STUDENT", help="write key.csv and the cases of this name or number"
+        )
+        parser.add_argument(
+            "--out", type=Path, metavar="DIR", help="with --key: the folder to write into"
+        )
+    elif command == "mark":
+        parser.add_argument(
+            "handed_in",
+            nargs="+",
+            type=Path,
+            metavar="FILE_OR_FOLDER",
+            help="students' files, or folders or zips of them",
+        )
     elif command != "launcher":
         parser.add_argument("source", metavar="SOURCE", help=_SOURCE)
         parser.add_argument(
             "--format", default="png", help="of the figures: any of png,pdf,svg,gif (default: png)"
         )
+    if command in ("run", "sweep", "probe", "mark"):
         parser.add_argument(
             "--out", required=True, type=Path, metavar="DIR", help="the folder to write into"
         )
@@ -124,7 +142,7 @@ def build_parser(command: str | None) -> argparse.ArgumentParser:
             help="find the edge by bisection; also writes edge.csv and edge.png",
         )
         parser.add_argument("--recompute", action="store_true", help="train stored cells again")
-    if command not in ("download", "launcher"):
+    if command not in ("download", "launcher", "practice", "mark"):
         parser.add_argument(
             "--set",
             action="append",
@@ -135,14 +153,14 @@ def build_parser(command: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def open_window(args: argparse.Namespace, overrides: dict[str, object]) -> int:
+def open_window(source: str | None, overrides: dict[str, object]) -> int:
     from normlab.gui.desktop.system import start_qt
 
     gc.disable()  # searching while modules load is wasted; the window collects on a timer
     application = start_qt(window=True)
     from normlab.gui.app import launch
 
-    return launch(application, args.source, overrides)
+    return launch(application, source, overrides)
 
 
 def lessons(args: argparse.Namespace, overrides: dict[str, object]) -> int:
@@ -175,6 +193,18 @@ def lessons(args: argparse.Namespace, overrides: dict[str, object]) -> int:
     if args.pdf:
         lessons.export_lessons(items, args.pdf, overrides, jobs, args.handout)
     return (lessons.check_lessons(items, seeds, overrides, jobs) if args.check else 0) or status
+
+
+def practice(student: str | None, out: Path | None) -> int:
+    from normlab.engine.base.errors import InputError
+
+    if student is None and out is None:
+        return open_window(None, {})
+    if student is None or out is None:
+        raise InputError('--key and --out go together, as in --key "Ann Lee" --out key')
+    from normlab.gui.terminal.marking import key
+
+    return key(student, out)
 
 
 def write_results(command: str, args: argparse.Namespace, overrides: dict[str, object]) -> int:
@@ -220,6 +250,12 @@ def dispatch(command: str | None, args: argparse.Namespace) -> int:
         from normlab.gui.terminal.download import download_models
 
         return download_models(args.names)
+    if command == "practice":
+        return practice(args.key, args.out)
+    if command == "mark":
+        from normlab.gui.terminal.marking import mark
+
+        return mark(args.handed_in, args.out)
     overrides = parse_overrides(args.set)
     if command == "lessons":
         return lessons(args, overrides)
@@ -228,7 +264,7 @@ def dispatch(command: str | None, args: argparse.Namespace) -> int:
     if args.version:
         print(f"NormLab {VERSION}")
         return 0
-    return open_window(args, overrides)
+    return open_window(args.source, overrides)
 
 
 def is_importing(frame: FrameType | None) -> bool:

@@ -150,12 +150,13 @@ def test_a_shell_example_runs(example, tmp_path, monkeypatch, capsys, qapp):
         if (each.page, each.language) == (example.page, "toml"):
             (tmp_path / each.file).write_text(each.code, encoding="utf-8")
     for words in example.commands:
-        if words[0] in ("run", "sweep", "probe", "lessons", "download"):
+        if words[0] in ("run", "sweep", "probe", "lessons", "download") or "--key" in words:
             assert main(words) == 0, capsys.readouterr()
         else:
             assert "NormLab" in run_python(OPEN_AND_CLOSE, tmp_path, *words)
         if "--out" in words:
-            assert list((tmp_path / words[words.index("--out") + 1]).glob("*.png"))
+            written = "key.csv" if "--key" in words else "*.png"
+            assert list((tmp_path / words[words.index("--out") + 1]).glob(written))
 
 
 @pytest.mark.extras

@@ -65,7 +65,9 @@ def _shows_results(path: Path) -> bool:
 
 def _earlier_output(folder: Path, command: str, record: Collection[str]) -> set[Path]:
     """The files that could pass for this command's. `run` and `sweep` share summary.json."""
-    named = _named_as_output(folder, *(("run", "sweep") if command in ("run", "sweep") else (command,)))
+    named = _named_as_output(
+        folder, *(("run", "sweep") if command in ("run", "sweep") else (command,))
+    )
     # Results that were copied here, or that the window exported, have no record.
     if any(path.name not in record and _shows_results(path) for path in named):
         return set(named)
@@ -96,7 +98,11 @@ def _scratch_in(folder: Path) -> Iterator[Path]:
 
 @contextmanager
 def results_folder(
-    folder: Path, command: str, source: Path, experiment: Experiment | None, tell: Callable[[str], None]
+    folder: Path,
+    command: str,
+    source: Path,
+    experiment: Experiment | None,
+    tell: Callable[[str], None],
 ) -> Iterator[Path]:
     """A scratch folder to write into. Its files reach `folder` together, if the work ends well."""
     make_folder(folder)
