@@ -158,3 +158,29 @@ CASES = {
 
 def plan_of(case):
     return build_experiment(**SMALL | CASES[case]).plans[0]
+
+
+_RESTARTS = {
+    "incident": [{"step": step, "kind": "lost-optimizer"} for step in (6, 13)],
+    "schedule": "cosine",
+    "warmup": 8,
+    "weight_decay": 0.1,
+}
+INCIDENT_CASES = {
+    "junk": {"placement": "post", "clip": 0.5, "incident": [{"step": 6, "kind": "junk"}]},
+    "repeated": {"seed": 3, "incident": [{"step": 0, "kind": "repeated", "steps": 9}]},
+    "lost-adam": _RESTARTS,
+    "lost-sgd": _RESTARTS | {"optimizer": "sgd", "momentum": 0.9, "lr": 0.1},
+    "lost-muon": _RESTARTS | {"optimizer": "muon"},
+    "all": {
+        "incident": [
+            {"step": 4, "kind": "junk", "steps": 4},
+            {"step": 6, "kind": "lost-optimizer"},
+            {"step": 8, "kind": "repeated", "steps": 2},
+        ]
+    },
+}
+
+
+def incident_plan_of(case):
+    return build_experiment(**SMALL | INCIDENT_CASES[case]).plans[0]
