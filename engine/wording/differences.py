@@ -12,6 +12,7 @@ from normlab.engine.settings.table import SETTINGS, WIRING_KEYS, layered
 from normlab.engine.studies.layout import as_swept, grid_of
 from normlab.engine.studies.probe import as_probed
 from normlab.engine.wording.comparisons import listed, name_in_sentence
+from normlab.engine.wording.incidents import describe_incidents
 from normlab.engine.wording.names import plain_block, plain_name, plain_value, setting_name
 
 _LONGEST_LIST = 90  # characters
@@ -68,6 +69,12 @@ def _mid_run(old: RunPlan, new: RunPlan) -> Iterator[str]:
         yield f"{setting_name(key)} {said} from step {step:,}"
     if not added and old.changes != new.changes:
         yield "no change mid-run"
+    if struck := [each for each in new.incidents if each not in old.incidents]:
+        yield describe_incidents(struck)
+    replaced = {each.step for each in struck}
+    spared = [e for e in old.incidents if e not in new.incidents and e.step not in replaced]
+    if spared:
+        yield f"without {describe_incidents(spared)}"
 
 
 def _run_differences(old: RunPlan, new: RunPlan, keys: list[str], factor: float) -> Iterator[str]:

@@ -1,5 +1,7 @@
 """Incidents in plain words, and whether a run's trouble followed one."""
 
+from collections.abc import Sequence
+
 from normlab.engine.experiments.incident import JUNK, LOST_OPTIMIZER, REPEATED, Incident
 from normlab.engine.experiments.plan import RunPlan
 
@@ -14,6 +16,13 @@ def incident_name(incident: Incident) -> str:
         REPEATED: f"{incident.steps:,} {batches} of repeats",
         LOST_OPTIMIZER: "an optimiser restart",
     }[incident.kind]
+
+
+def describe_incidents(incidents: Sequence[Incident]) -> str:
+    """Such as "5 junk batches at step 300"."""
+    if len(incidents) > 2:
+        return f"{len(incidents)} incidents"
+    return " and ".join(f"{incident_name(each)} at step {each.step:,}" for each in incidents)
 
 
 def incident_before(plan: RunPlan, step: int) -> Incident | None:

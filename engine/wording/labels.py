@@ -20,6 +20,7 @@ from normlab.engine.training import textbook
 from normlab.engine.training.costs import footprint
 from normlab.engine.wording import names
 from normlab.engine.wording.equations import LATER_TOKENS
+from normlab.engine.wording.incidents import describe_incidents
 
 _ALWAYS_STATED = ("lr", "depth", "width", "steps", "seed", "optimizer", "text")
 
@@ -43,6 +44,12 @@ def describe_changes(changes: Sequence[Change], plain: bool = False) -> str:
     return ", ".join(
         f"{key} {names.changed_value(key, value)} from step {step}" for step, key, value in changes
     )
+
+
+def _own_incidents(plan: RunPlan, plans: Sequence[RunPlan]) -> list[str]:
+    """Name the run's incidents that spare some of these runs."""
+    own = [each for each in plan.incidents if any(each not in p.incidents for p in plans)]
+    return [describe_incidents(own)] if own else []
 
 
 def _distinctions(
@@ -80,6 +87,7 @@ def _distinctions(
     parts += [_phrase(settings, key, plain) for key in keys if key not in ignore]
     if "changes" not in ignore and plan.changes and any(p.changes != plan.changes for p in plans):
         parts.append(describe_changes(plan.changes, plain))
+    parts += _own_incidents(plan, plans)
     if plain:
         parts = [part for part in parts if not _says(plan.name, part)]
     return parts
@@ -133,6 +141,7 @@ def contrast(experiment: Experiment, index: int, shown: Sequence[int]) -> list[s
     ]
     if plan.changes and any(p.changes != plan.changes for p in others):
         parts.append(describe_changes(plan.changes, plain=True))
+    parts += _own_incidents(plan, others)
     return [] if parts == [plan.name] else parts
 
 
@@ -217,6 +226,8 @@ def ghost_label(ghost: Ghost, plans: Sequence[RunPlan]) -> str:
         parts.insert(0, textbook.LABEL)
     if plan.changes != now.changes:
         parts.append(describe_changes(plan.changes, plain=True) or "no changes")
+    if plan.incidents != now.incidents:
+        parts += _own_incidents(plan, [now]) or ["spared"]
     state = f"abandoned at {ghost.start}" if ghost.start else "earlier"
     return " · ".join(filter(None, [f"{names.plain_name(plan)}, {state}", ", ".join(parts)]))
 
@@ -242,6 +253,10 @@ def fairness(experiment: Experiment) -> str:
     if rescaled:
         sentence += " (DeepNorm scales them)"
     sentence += ", same batches" if batches else ", different batches"
+    plans = (*experiment.plans, *(ghost.plan for ghost in experiment.ghosts))
+    spoiled = {tuple(each for each in plan.incidents if each.spoils_batches) for plan in plans}
+    if batches and len(spoiled) > 1:
+        sentence += " but for the bad ones"
     if experiment.repeats > 1:
         sentence += f", on each of {experiment.repeats} seeds"
     return f"{sentence}."
@@ -296,4 +311,6 @@ def _shared_phrases(experiment: Experiment, ignore: set[str]) -> list[str]:
                 parts.append(stated[0].phrase(key))
     if "changes" not in ignore and all(plan.changes == plans[0].changes for plan in plans):
         parts.append(describe_changes(plans[0].changes))
+    common = [each for each in plans[0].incidents if all(each in p.incidents for p in plans)]
+    parts.append(describe_incidents(common))
     return [*filter(None, parts)]

@@ -5,13 +5,15 @@ from dataclasses import replace
 from itertools import combinations, dropwhile
 
 from normlab.engine.base.errors import shown
-from normlab.engine.base.values import format_value
+from normlab.engine.base.values import counted, format_value
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.grid import Grid
+from normlab.engine.experiments.incident import Incident
 from normlab.engine.experiments.plan import Change, RunPlan
 from normlab.engine.settings.table import Settings, display_value, layered
 from normlab.engine.studies.trained import trained_points
 from normlab.engine.text.corpus import load_corpus
+from normlab.engine.training import textbook
 from normlab.engine.wording.equations import LATER_TOKENS
 from normlab.engine.wording.names import plain_name
 
@@ -23,6 +25,7 @@ def remarks(experiment: Experiment, grid: Grid | None = None) -> list[str]:
     found = [
         *experiment.remarks,
         *_without_effect(experiment, grid),
+        *_idle_incidents(experiment, grid),
         *filter(None, [alike_note(experiment, grid)]),
         *_unreached(experiment, grid),
         *_factors_for_rates(experiment, grid),
@@ -135,6 +138,24 @@ def _without_effect(experiment: Experiment, grid: Grid | None) -> Iterator[str]:
         yield from idle(key, experiment.plans, " in the sweep")
 
 
+def _idle_incidents(experiment: Experiment, grid: Grid | None) -> Iterator[str]:
+    if not any(run.incidents for run in experiment.runs):
+        return
+    struck: dict[Incident, list[Settings]] = {}
+    for point in trained_points(experiment, grid) if grid else [experiment]:
+        for plan in point.plans:
+            for incident in plan.incidents:
+                struck.setdefault(incident, []).append(plan.settings)
+    for incident, runs in sorted(struck.items()):
+        real = [settings for settings in runs if not settings.scripted]
+        idle = f"The incident at step {incident.step:,} has no effect"
+        if len(real) < len(runs):
+            yield f"Incidents have no effect on the {textbook.LABEL}: it trains nothing."
+        if real and incident.step >= (steps := max(settings.steps for settings in real)):
+            who = "the sweep's cells end" if grid else "the run ends"
+            yield f"{idle}: {who} before it, after {counted(steps, 'step')}."
+
+
 def _factors_for_rates(experiment: Experiment, grid: Grid | None) -> Iterator[str]:
     lead = "With the noam schedule, lr is a factor on 1/√(width × warm-up)"
     swept = grid.axes.get("schedule", [grid.fixed.get("schedule")]) if grid else []
@@ -153,6 +174,7 @@ def _essence(plan: RunPlan) -> object:
         [wiring.with_norm_as(s.norm) for wiring in s.wirings],
         [getattr(s, key) for key in s.keys_in_effect()],
         plan.changes,
+        plan.incidents,
     )
 
 

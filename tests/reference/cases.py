@@ -162,8 +162,7 @@ def plan_of(case):
 
 _RESTARTS = {
     "incident": [{"step": step, "kind": "lost-optimizer"} for step in (6, 13)],
-    "schedule": "cosine",
-    "warmup": 8,
+    "warmup": 16,  # It goes on through them.
     "weight_decay": 0.1,
 }
 INCIDENT_CASES = {

@@ -8,8 +8,23 @@ import torch
 from normlab.engine.model.initial import draw_weights
 from normlab.engine.model.transformer import build_model
 from tests.reference.cases import ALPHABET, FIXTURES, INCIDENT_CASES, incident_plan_of
-from tests.reference.generate import settings_at
 from tests.reference.torch_model import TorchModel, losses, make_optimizer
+
+
+class SeparateMuon(torch.optim.Muon):
+    """PyTorch's Muon without its rounding, on q, k and v as three matrices."""
+
+    def __init__(self, named, s):
+        self.pieces = {p: p.detach().chunk(3 if "qkv" in name else 1) for name, p in named.items()}
+        matrices = [piece for pieces in self.pieces.values() for piece in pieces]
+        super().__init__(matrices, s.lr, s.weight_decay, adjust_lr_fn="match_rms_adamw")
+
+    def step(self):
+        for whole, pieces in self.pieces.items():
+            for piece, grad in zip(pieces, whole.grad.chunk(len(pieces)), strict=True):
+                piece.grad = grad
+        with mock.patch.object(torch.Tensor, "bfloat16", torch.Tensor.clone):
+            super().step()
 
 
 def new_optimizers(s, model):
@@ -18,9 +33,7 @@ def new_optimizers(s, model):
         return [make_optimizer(s, model.parameters())]
     named = model.named()
     in_blocks = [name for name, p in named.items() if name.startswith("blocks") and p.ndim == 2]
-    muon = torch.optim.Muon(
-        [named[name] for name in in_blocks], s.lr, s.weight_decay, adjust_lr_fn="match_rms_adamw"
-    )
+    muon = SeparateMuon({name: named[name] for name in in_blocks}, s)
     return [muon, make_optimizer(s, [p for name, p in named.items() if name not in in_blocks])]
 
 
@@ -44,7 +57,11 @@ def reference(plan, entries):
     named = {name: each.value for name, each in weights.named.items()}
     text = np.random.default_rng(0).integers(0, ALPHABET, (s.steps, s.batch, s.context + 1))
     restarts = [entry["step"] for entry in entries if entry["kind"] == "lost-optimizer"]
-    model, trained_on, recorded = TorchModel(s, named, False, None), spoiled(text, entries, s.seed), []
+    model, trained_on, recorded = (
+        TorchModel(s, named, False, None),
+        spoiled(text, entries, s.seed),
+        [],
+    )
     for step, windows in enumerate(torch.tensor(trained_on)):
         if step in (0, *restarts):
             optimizers = new_optimizers(s, model)
@@ -56,9 +73,8 @@ def reference(plan, entries):
             torch.nn.utils.clip_grad_norm_(model.parameters(), s.clip)
         for optimizer in optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = settings_at(plan, step).lr
-            with mock.patch.object(torch.Tensor, "bfloat16", torch.Tensor.clone):  # for Muon
-                optimizer.step()
+                group["lr"] = s.lr * min(1, (step + 1) / max(s.warmup, 1))
+            optimizer.step()
     arrays = model.arrays(lambda p: p)
     final = np.concatenate([arrays[name].ravel() for name in named])
     return {"initial": weights.values, "text": text, "losses": recorded, "final": final}

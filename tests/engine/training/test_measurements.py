@@ -134,7 +134,7 @@ def test_the_tracker_gets_the_baseline_on_the_steps_own_targets(monkeypatch):
     monkeypatch.setattr(run.tracker, "observe", lambda *values: seen.extend(values))
     baseline = np.mean([-math.log(counts[t] / SPLIT) for t in run.batches[3][:, 1:].flat])
     record = run.advance()
-    assert seen == pytest.approx([3, record.loss, baseline, record.dependence])
+    assert seen == pytest.approx([3, record.loss, baseline, record.dependence, record.loss])
 
 
 def test_an_outcome_sums_up_the_last_twenty_losses():
