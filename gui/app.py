@@ -22,7 +22,12 @@ def share_the_interpreter() -> None:
     sys.setswitchinterval(0.0002)
 
 
-def launch(application: QApplication, source: str | None, overrides: Mapping[str, object]) -> int:
+def launch(
+    application: QApplication,
+    source: str | None,
+    overrides: Mapping[str, object],
+    practice: bool = False,
+) -> int:
     application.setDesktopFileName("normlab")
     start_log()
     manage_memory(application)
@@ -32,13 +37,15 @@ def launch(application: QApplication, source: str | None, overrides: Mapping[str
     def show_fault(
         _kind: type[BaseException], error: BaseException, _trace: TracebackType | None
     ) -> None:
-        window.stage.message.tell(describe(error))
+        window.tell_of_fault(describe(error))
 
     try:
         if source:
             window.startup.open(resolve_source(source), overrides)
         else:
             window.startup.restore(overrides)
+        if practice:
+            window.practising.show()
         sys.excepthook = show_fault
         threading.excepthook = lambda fault: describe(fault.exc_value or RuntimeError())
         signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window.close))

@@ -34,6 +34,7 @@ _KINDS: Mapping[str, Kind] = {
     "view": Choice(tuple(VIEWS)),
     "recent": Several(_PATH),
     "on_page": Switch(),
+    "in_practice": Switch(),
     **dict.fromkeys(("item_page", "item_repeat", "beat", "beat_page"), Number(whole=True)),
     **{f"export_{key}": EXPORT[key] for key in _EXPORT_CHOICES},
 }
@@ -74,6 +75,8 @@ class Preferences:
     lesson: str = ""  # its file name, if that is a built-in lesson
     draft: str = ""  # the name of its unsaved work
     view: str = ""
+    in_practice: bool = False  # whether that tab was on show
+    student: str = ""  # who was practising
 
     @classmethod
     def load(cls) -> "Preferences":

@@ -54,6 +54,7 @@ from normlab.gui.window.notices import (
 )
 from normlab.gui.window.opener import Opener
 from normlab.gui.window.page_commands import off_on_pages
+from normlab.gui.window.practising import Practising
 from normlab.gui.window.presenter import Presenter
 from normlab.gui.window.saver import Saver
 from normlab.gui.window.sorting import Sorting
@@ -95,9 +96,12 @@ class MainWindow(Guarded, QMainWindow):
         self.opener = Opener(self.lecture, self.typing, preferences, self)
         self.saver = Saver(self.lecture, self.typing, preferences, self)
         self.sorting = Sorting(self.lecture, self.saver, self.typing, preferences, self)
+        self.practising = Practising(
+            workspace, self.opener, self.sorting, self.typing, preferences, self
+        )
         self.detour = Detour(self.lecture, self.opener, self.typing, self)
         self.lab = Lab(self.lecture, self.opener, self.detour, self)
-        self.startup = Startup(self.lecture, self.opener, preferences)
+        self.startup = Startup(self.lecture, self.opener, self.practising, preferences)
         self.exporter = Exporter(workspace, self.lecture, preferences, self)
         self.presenter = Presenter(self, workspace, self.lecture.playlist, preferences)
         self.frames = FrameClock(self._frame, lambda: workspace.playback.saturated, self)
@@ -117,6 +121,7 @@ class MainWindow(Guarded, QMainWindow):
             self.opener,
             self.saver,
             self.sorting,
+            self.practising,
             self.lab,
             self.detour,
             self.exporter,
@@ -124,13 +129,12 @@ class MainWindow(Guarded, QMainWindow):
             preferences,
             own,
         )
-        self.commands.build(
-            self, off_on_pages(all_menus(parts), self.lecture.playlist), self._changed
-        )
+        menus = off_on_pages(all_menus(parts), self.lecture.playlist)
+        self.commands.build(self, self.practising.guarding(menus), self._changed)
         self.stage = Stage(self.lecture, self.detour, self.commands)
         self.stage.mirror.pointed.connect(self.presenter.point_at)
         self.sorting.stand_behind(self.stage, self.commands)
-        self.setCentralWidget(self.sorting.stack)
+        self.setCentralWidget(self.practising.stack)
         self.sidebar = Sidebar(workspace, self.commands, preferences.all_settings)
         self.dock = self._dock("Settings", self.sidebar)
         self._aside = DocksAside()
@@ -160,6 +164,7 @@ class MainWindow(Guarded, QMainWindow):
             self.lecture.changed,
             self.presenter.changed,
             self.sorting.changed,
+            self.practising.changed,
             self.stage.resized,
             scheme,
         ):
@@ -222,14 +227,18 @@ class MainWindow(Guarded, QMainWindow):
             name = document.own_file.name
         elif page := self.lecture.playlist.page:
             name = page.deck.name
+        if self.practising.shown:
+            name = "Practice"
         self.setWindowTitle(f"{name.replace('[*]', '[*][*]')}[*] – NormLab")
-        if document.modified != self.isWindowModified():
-            self.setWindowModified(document.modified)
+        modified = document.modified and not self.practising.shown
+        if modified != self.isWindowModified():
+            self.setWindowModified(modified)
         self._autosave.start()
         self.frames.now()
 
     def _make_room(self) -> None:
-        no_runs_in_view = self.lecture.playlist.page is not None or self.sorting.shown
+        covered = self.sorting.shown or self.practising.shown
+        no_runs_in_view = self.lecture.playlist.page is not None or covered
         self._aside.set_aside(self.dock, no_runs_in_view or self.presenter.has_console)
         if self.editor:
             self._aside.set_aside(self._editor_dock, no_runs_in_view)
@@ -245,6 +254,10 @@ class MainWindow(Guarded, QMainWindow):
         focused = self.focusWidget()
         self._follow_scheme()
         self.commands.refresh(self.presenter.active)
+        if self.practising.shown:
+            self.toolbar.show_only_tabs()
+            self.practising.refresh(self.theme)
+            return
         script = narration.script(self.lecture)
         state, offers = state_notice(workspace, self.opener)
         if projector:
@@ -298,6 +311,10 @@ class MainWindow(Guarded, QMainWindow):
         self.stage.message.tell(message)
         self.frames.now()
 
+    def tell_of_fault(self, message: str) -> None:
+        """Say it on whichever tab is on show."""
+        (self.practising.page if self.practising.shown else self.stage).message.tell(message)
+
     def _remark(self) -> None:
         """Show the remarks that are new, in place of the last refusal."""
         remarks = remarks_on(self.workspace)
@@ -347,6 +364,8 @@ class MainWindow(Guarded, QMainWindow):
             self.frames.now()
         elif kind == QEvent.Type.WindowActivate:
             self.workspace.document.check_disk()  # Some drives do not report changes.
+            if self.practising.shown:
+                self.practising.session.reload()
         elif kind == QEvent.Type.Paint and not self._started:
             self._started = True
             QTimer.singleShot(0, self, self.workspace.playback.start_worker)
@@ -354,6 +373,9 @@ class MainWindow(Guarded, QMainWindow):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Space belongs to the run, so Enter works the focused control, or the picture."""
+        if self.practising.shown:
+            self.practising.page.press(event)
+            return
         projector = self.presenter.projector
         figure = ((projector and projector.slide) or self.stage.slide).figure
         figure.lay_out()
@@ -384,6 +406,7 @@ class MainWindow(Guarded, QMainWindow):
     def dropEvent(self, event: QDropEvent) -> None:
         paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
         event.acceptProposedAction()
+        self.practising.hide()
         if len(paths) == 1:
             self.opener.open(paths[0])
         else:
@@ -402,6 +425,7 @@ class MainWindow(Guarded, QMainWindow):
         heeded = on_show == warning and self._warned == (warning, refused)
         if (self.exporter.busy or not safe) and not heeded:
             self._warned = warning, refused
+            self.practising.hide()
             self.tell(warning)
             event.ignore()
         else:
@@ -423,6 +447,7 @@ class MainWindow(Guarded, QMainWindow):
         self.workspace.blockSignals(True)
         self._autosave.stop()
         self.frames.stop()
+        self.practising.frames.stop()
         threads.stop_all(0)
         self.workspace.pool.close()
         threads.stop_all(_STOP_SECONDS)

@@ -30,6 +30,7 @@ from normlab.gui.window.dialogs import dialog_parent, show_about, show_keys, sho
 from normlab.gui.window.exporter import Exporter
 from normlab.gui.window.lab import Lab
 from normlab.gui.window.opener import Opener
+from normlab.gui.window.practising import Practising
 from normlab.gui.window.presenter import Presenter
 from normlab.gui.window.saver import Saver
 from normlab.gui.window.screens import distinct_screens
@@ -56,6 +57,7 @@ class Parts(NamedTuple):
     opener: Opener
     saver: Saver
     sorting: Sorting
+    practising: Practising
     lab: Lab
     detour: Detour
     exporter: Exporter
@@ -371,9 +373,17 @@ def _lecture_menu(parts: Parts) -> list[MenuEntry]:
             lambda: lecture.playlist.in_lecture,
         ),
         Command(
+            "open_practice",
+            "Practice",
+            "Ctrl+3",
+            parts.practising.show,
+            lambda: parts.practising.shown,
+            enabled=lambda: not presenter.active,
+        ),
+        Command(
             "sorter",
             "Sor&ter",
-            "Ctrl+3",
+            "Ctrl+4",
             parts.sorting.toggle,
             lambda: parts.sorting.shown,
             enabled=lambda: presenter.has_console or not presenter.active,

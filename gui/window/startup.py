@@ -26,12 +26,15 @@ from normlab.gui.state.drafts import (
 from normlab.gui.state.lecture import Lecture
 from normlab.gui.state.preferences import Preferences
 from normlab.gui.window.opener import Opener
+from normlab.gui.window.practising import Practising
 
 
 class Startup:
-    def __init__(self, lecture: Lecture, opener: Opener, preferences: Preferences) -> None:
+    def __init__(
+        self, lecture: Lecture, opener: Opener, practising: Practising, preferences: Preferences
+    ) -> None:
         self._workspace, self._document = lecture.workspace, lecture.workspace.document
-        self._lecture = lecture
+        self._lecture, self._practising = lecture, practising
         self._playlist, self._opener, self._preferences = lecture.playlist, opener, preferences
 
     def open(self, path: Path, overrides: Mapping[str, object]) -> None:
@@ -87,6 +90,8 @@ class Startup:
             check_if_quick(experiment)
             document.edit(lambda _: experiment, "--set")
         self._finish()
+        if preferences.in_practice and not overrides:
+            self._practising.show()
 
     def _open_last(self) -> None:
         preferences, drafts = self._preferences, self._opener.drafts
@@ -119,6 +124,7 @@ class Startup:
         preferences = self._preferences
         copy = self._document.held or self._document.current  # A detour is not come back to.
         preferences.path, preferences.lesson = path_to_store(copy.path)
+        preferences.in_practice = self._practising.shown
         preferences.draft = copy.name if copy.modified else ""
         if copy is self._document.current:
             preferences.view = self._workspace.data.view.show

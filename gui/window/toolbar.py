@@ -1,4 +1,4 @@
-"""Play, the way to the lab and the lessons, and the progress of an export."""
+"""Play, the tabs, the way to the lessons, and the progress of an export."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -52,10 +52,10 @@ class Toolbar(QToolBar):
         self.replay = ActionButton(actions["replay"], "replay", "")
         keep_room(self.play)
         keep_room(self.replay)
-        self.lab, self.lectures = (
-            ActionButton(actions[name]) for name in ("open_lab", "open_lectures")
-        )
-        for tab in (self.lab, self.lectures):
+        self.lab, self.lectures, self.practice = tabs = [
+            ActionButton(actions[name]) for name in ("open_lab", "open_lectures", "open_practice")
+        ]
+        for tab in tabs:
             tab.setObjectName("tab")
         self.lessons = menu_button("", "Choose a lesson.")
         self.lessons.setAutoRaise(False)
@@ -72,6 +72,8 @@ class Toolbar(QToolBar):
         self.cancel = button("Cancel", "Stop exporting.", exporter.cancel)
         self.export = ActionButton(actions["export"], "export", "Export")
         self.present = ActionButton(actions["present"], "present", "Present")
+        keep_room(self.export)
+        keep_room(self.present)
         before = row_of(self.replay)
         after = row_of(
             self.lessons,
@@ -85,7 +87,7 @@ class Toolbar(QToolBar):
         for side in (before, after):  # They share the spare room, so the tabs stay in place.
             side.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         before.setMinimumWidth(self.replay.sizeHint().width() + 8)
-        parts = self.play, before, self.lab, self.lectures, after, self.export, self.present
+        parts = self.play, before, *tabs, after, self.export, self.present
         row = row_of(*parts, stretch={before: 2, after: 3})
         row.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         self.addWidget(row)
@@ -135,7 +137,14 @@ class Toolbar(QToolBar):
         number = sum(isinstance(item, Path) for item in playlist.items[: playlist.position + 1])
         return f"Lesson {number} of {len(playlist.lessons)} · {title}"
 
+    def show_only_tabs(self) -> None:
+        of_the_work = self.play, self.replay, self.export, self.present
+        for part in (*of_the_work, self.lessons, self.sorter, self.add_view):
+            part.hide()
+
     def refresh(self, theme: Theme) -> None:
+        self.export.show()
+        self.present.show()
         workspace, lecture = self._workspace, self._lecture
         again = workspace.playback.finished and not lecture.has_more_to_run
         verb = _VERBS.get(workspace.data.view.work, "Again" if again else "Play")

@@ -33,7 +33,7 @@ def week(deck):
 
 
 def sorter_of(app):
-    app.press("Ctrl+3")
+    app.press("Ctrl+4")
     return app.window.sorting.sorter
 
 

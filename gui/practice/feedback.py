@@ -1,0 +1,52 @@
+"""What a student reads before an answer, and after it."""
+
+from typing import NamedTuple
+
+from normlab.engine.practice.answers import Answer, is_right
+from normlab.engine.practice.faults import TREATMENTS
+from normlab.engine.practice.tasks import Task, in_words
+from normlab.gui.practice.parts import RIGHT, WRONG
+
+
+class Section(NamedTuple):
+    heading: str
+    words: str
+
+
+def situation(task: Task) -> tuple[str, str]:
+    """A task's headline, and the line under it."""
+    if task.kind == "predict":
+        return f"One change: {task.change}", f"The healthy run: {in_words(task.healthy)}"
+    return (
+        task.question,
+        "The sick run has one fault, and its settings are hidden. "
+        "Compare it with the healthy run in each measurement.",
+    )
+
+
+def verdict(task: Task, answer: Answer) -> str:
+    return f"{RIGHT} Right" if is_right(task, answer) else f"{WRONG} Not this time"
+
+
+def _chosen(task: Task, choice: str) -> str:
+    return f"{task.choices.get(choice, choice)}."
+
+
+def sections(task: Task, answer: Answer) -> list[Section]:
+    said = Section("You said", _chosen(task, answer.choice))
+    if task.kind == "diagnose":
+        cure = TREATMENTS[task.fault.cure].label
+        return [
+            *([] if is_right(task, answer) else [said]),
+            Section("The cause", f"{task.fault.label}."),
+            Section("The hidden settings", task.settings_in_words),
+            Section("The cure", f"{cure}. That is the cured run in the picture."),
+            Section("What gave it away", task.explanation),
+        ]
+    if not answer.observed:
+        return [said]
+    happened = Section("What happened", _chosen(task, answer.observed))
+    if answer.observed == task.answer:
+        return [said, happened, Section("Why", task.explanation)]
+    usual = f"{_chosen(task, task.answer)} {task.explanation} Either prediction counts as right."
+    return [said, happened, Section("On most computers", usual)]
