@@ -85,6 +85,7 @@ class Monkey:
             self.export: 1,
             self.reopen: 2,
             self.relaunch: 0.5,
+            self.practise: 1,
             self.kill: 1,
             self.check_curves: 8,
         }
@@ -292,6 +293,28 @@ class Monkey:
             self.checks["relaunches"] += 1
         else:
             assert self.app.document.path == lesson_paths()[0]
+
+    def practise(self):
+        """No key in Practice changes the work behind it, or an answer that was committed."""
+        app, practising = self.app, self.app.window.practising
+        app.press("Ctrl+3")
+        if not practising.shown:  # It is off while presenting, and a refused entry holds it once.
+            return
+        session, view = practising.session, app.data.view
+        if not session.tasks:
+            QTest.keyClicks(practising.page.welcome.name, "monkey")
+            app.press("Return")
+        committed = {each.task: each.choice for each in session.sheet.answers if each.choice}
+        with self.unedited():
+            for _ in range(12):
+                app.press(self.random.choice([*LOOKING, *EDITING, *["Down", "Return", "PgUp"] * 9]))
+                spin(self.random.choice([0, 20]))
+        assert committed.items() <= {(each.task, each.choice) for each in session.sheet.answers}
+        assert (app.data.view, app.playback.playing) == (view, False)
+        assert "went wrong" not in practising.page.message.text + session.runs.playback.problem
+        app.press("Ctrl+Shift+T")
+        assert not practising.shown
+        self.checks["practice"] += 1
 
     def kill(self):
         self.checks["kills"] += len(multiprocessing.active_children())
