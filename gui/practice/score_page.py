@@ -57,5 +57,7 @@ class ScorePage(QWidget):
         self.score.setText(f"You got {right} of {len(session.tasks)} right")
         advice = "Save the file, and hand it in as your course asks."
         if session.sheet.set_number != HANDED_IN_SET:
-            advice = f"This set was only for practice. The file to hand in is of set {HANDED_IN_SET}."
+            advice = (
+                f"This set was only for practice. The file to hand in is of set {HANDED_IN_SET}."
+            )
         self.advice.setText(f"{advice} To see a task again, click its number above.")

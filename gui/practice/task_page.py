@@ -153,7 +153,9 @@ class TaskPage(QWidget):
         self._treatments.setVisible(task.kind == "diagnose")
         tried = answer.treatments[:MOST_TRIES]
         left = MOST_TRIES - len(tried)
-        self.treat.setText(f"Not sure? Try a treatment ({left} left)  ▾" if left else "No tries left")
+        self.treat.setText(
+            f"Not sure? Try a treatment ({left} left)  ▾" if left else "No tries left"
+        )
         self.treat.setEnabled(left > 0)
         for index, each in enumerate(self.tried):
             name = tried[index] if index < len(tried) else ""

@@ -168,7 +168,8 @@ class Practising(QObject):
         def run() -> None:
             # These two lead back to what is waiting, just as it was left.
             only_back = self.shown and (
-                command.name == "previous" or (command.name == "open_lab" and self._workspace.in_lab)
+                command.name == "previous"
+                or (command.name == "open_lab" and self._workspace.in_lab)
             )
             self.hide()
             if not only_back:

@@ -107,7 +107,7 @@ def test_a_whole_set_by_keyboard_gives_a_file_that_a_second_set_leaves_alone(app
     app.click(ada.page.score.another)
     assert ada.page.place.text().startswith("Set 2")
     ada.answer()
-    path = answer(tmp_path / "mine.json")
+    path = answer(tmp_path / "mine.txt")
     app.press("Ctrl+S")
     assert (read_sheet(path).set_number, read_sheet(path).answers) == (1, ada.stored)
 
@@ -117,7 +117,7 @@ def test_an_answer_outlives_the_window_and_its_run_is_judged_afterwards(launch, 
     ada.task.choices.move_choice(1)
     ada.task.commit.click()
     ada.session.runs.playback.pause()
-    path = answer(tmp_path / "early.json")
+    path = answer(tmp_path / "early.txt")
     app.window.practising.save()
     assert "has not ended" in ada.page.message.text
     assert not path.exists()
@@ -126,7 +126,8 @@ def test_an_answer_outlives_the_window_and_its_run_is_judged_afterwards(launch, 
     assert committed.choice
     assert not committed.observed
 
-    assert (app := launch()).window.practising.shown
+    app = launch()
+    assert app.window.practising.shown
     (ada := Student(app)).watch()
     histories = ada.session.runs.data.race.histories
     assert ada.stored == (replace(committed, observed=outcome_of(ada.session.task, *histories)),)
@@ -209,7 +210,9 @@ def test_no_picture_of_a_sick_run_tells_of_its_settings(app, monkeypatch):
     assert by_fault.keys() == FAULTS.keys()
     ada, colours = Student(app), set()
     for name, task in by_fault.items():
-        monkeypatch.setattr(sessions, "tasks_for", lambda *_, t=task: (shrunk(replace(t, number=1)),))
+        monkeypatch.setattr(
+            sessions, "tasks_for", lambda *_, t=task: (shrunk(replace(t, number=1)),)
+        )
         ada.session.sign_in(name)
         ada.watch()
         for measurement in MEASUREMENTS:
