@@ -153,14 +153,14 @@ def build_parser(command: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def open_window(source: str | None, overrides: dict[str, object]) -> int:
+def open_window(source: str | None, overrides: dict[str, object], practice: bool = False) -> int:
     from normlab.gui.desktop.system import start_qt
 
     gc.disable()  # searching while modules load is wasted; the window collects on a timer
     application = start_qt(window=True)
     from normlab.gui.app import launch
 
-    return launch(application, source, overrides)
+    return launch(application, source, overrides, practice)
 
 
 def lessons(args: argparse.Namespace, overrides: dict[str, object]) -> int:
@@ -199,7 +199,7 @@ def practice(student: str | None, out: Path | None) -> int:
     from normlab.engine.base.errors import InputError
 
     if student is None and out is None:
-        return open_window(None, {})
+        return open_window(None, {}, practice=True)
     if student is None or out is None:
         raise InputError('--key and --out go together, as in --key "Ann Lee" --out key')
     from normlab.gui.terminal.marking import key
