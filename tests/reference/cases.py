@@ -2,8 +2,11 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from normlab.engine.formats.experiment_file import build_experiment
 from normlab.engine.model.architectures import ARCHITECTURES
+from normlab.engine.model.transformer import build_model
 
 FIXTURES = Path(__file__).parent / "fixtures"
 ALPHABET = 7
@@ -183,3 +186,30 @@ INCIDENT_CASES = {
 
 def incident_plan_of(case):
     return build_experiment(**SMALL | INCIDENT_CASES[case]).plans[0]
+
+
+SIXTEEN_BIT_CASES = {
+    f"{name}-{precision}": {"precision": precision, "optimizer": "sgd", "lr": 0.1} | values
+    for precision in ("float16", "bfloat16")
+    for name, values in {
+        "pre": {"placement": "pre"},
+        "post": {"placement": "post", "bias": True, "tie": True, "activation": "gelu"},
+        "qwen3": {"architecture": "qwen3", "width": 12, "master_weights": False},
+    }.items()
+}
+
+
+def sixteen_bit_model(case):
+    """Its settings, the engine's model with no weight at 0 or 1, and a batch."""
+    settings = build_experiment(**SMALL | SIXTEEN_BIT_CASES[case]).plans[0].settings
+    model, random = build_model(settings.design(ALPHABET), settings.batch), np.random.RandomState(0)
+    model.weights.values += 0.3 * random.standard_normal(model.weights.size)
+    shape = settings.batch, settings.context + 1
+    return settings, model, random.randint(0, ALPHABET, shape).astype(np.int64)
+
+
+def awkward_floats():
+    """Ties of both types and their neighbours, at every exponent and sign, with ∞ and NaN."""
+    ties = [odd << bit for bit in range(12, 23) for odd in (1, 3)] + [0x7FF000, 0x7F8000, 0]
+    fractions = np.add.outer(ties, [-1, 0, 1]).ravel() % 2**23
+    return np.add.outer(np.arange(512) << 23, fractions).astype(np.uint32).view(np.float32)

@@ -264,7 +264,7 @@ class TorchModel(nn.Module):
         self.head = nn.Linear(s.width, alphabet, bias=False)
         if s.tie:
             self.head.weight = self.embed.weight
-        self.to(getattr(torch, s.precision))
+        self.to(torch.float64 if s.precision == "float64" else torch.float32)
         assert {part for name in self.named() for part in parts(name)} == set(weights)
         with torch.no_grad():
             for name, parameter in self.named().items():
