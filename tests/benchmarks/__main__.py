@@ -1,7 +1,7 @@
 """Prints the figures of docs/performance.md, beside their targets.
 
 python -m tests.benchmarks [sizes] [steps] [race] [engine] [pretrained] [window] [pair] [deck]
-    [views]
+    [views] [sixteen]
 """
 
 import os
@@ -14,6 +14,7 @@ PARTS = {
     "steps": ("peers", "steps"),
     "race": ("peers", "race"),
     "engine": ("engine_costs", "main"),
+    "sixteen": ("sixteen_bits", "main"),
     "pretrained": ("pretrained", "main"),
     "window": ("window", "main"),
     "pair": ("window", "real_pair"),
