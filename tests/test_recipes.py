@@ -50,7 +50,7 @@ def test_each_architecture_sets_the_settings_of_the_plain_block_and_no_others():
 def test_the_settings_of_the_block_are_in_both_the_design_and_the_plain_block():
     designed = {each.name for each in fields(Design)}
     assert {*PLAIN} - designed == {"placement"}, "add it to Design, or no layer can read it"
-    free_in_a_pretrained_model = {"context", "precision", "parametrization"}
+    free_in_a_pretrained_model = {"context", "precision", "master_weights", "parametrization"}
     unfixed = designed - {"alphabet", "wirings", "base_hidden", *SHAPE_KEYS}
     assert unfixed == free_in_a_pretrained_model, "add it to PLAIN, or it alters pretrained models"
 

@@ -96,6 +96,7 @@ def write_diagnostics(path: Path, histories: Iterable[History]) -> None:
 def run_summary(history: History, sample: str) -> Row:
     settings, verdict, failed_at = history.plan.settings, history.verdict(), history.failed_at()
     final_loss, validation = float(history.mean_loss[-1]), history.validation()
+    overflow = history.overflow()
     entry = {
         "name": history.plan.name,
         "verdict": verdict.value,
@@ -108,6 +109,8 @@ def run_summary(history: History, sample: str) -> Row:
         "model": model_label(settings),
         "seed": settings.seed,
         "sample": sample,
+        "overflow_block": overflow and overflow.block,
+        "overflow_product": overflow and overflow.product,
     }
     return {key: finite_or_none(value) for key, value in entry.items()}
 

@@ -12,7 +12,6 @@ import numpy as np
 from normlab.engine.model.buffers import Array
 
 Rounding = Callable[[Array, Array, Array], None]
-FLOAT16_LARGEST = 65_504
 FLOAT16_OVERFLOW = 65_520  # the smallest number that rounds to infinity
 _EXPONENT = np.uint32(0x7F80_0000)
 _HIGH_HALF = np.uint32(0xFFFF_0000)

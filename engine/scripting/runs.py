@@ -31,9 +31,11 @@ from normlab.engine.training.model_cache import Watch
 from normlab.engine.training.race import Race, finish, ghost_records
 from normlab.engine.training.reader import SAMPLE_LENGTH, Reader
 from normlab.engine.wording.remarks import experiment_note, remarks
+from normlab.engine.wording.sixteen_bits import site_in_words
 from normlab.engine.wording.verdict_sentences import judged
 
 _TABLE_COLUMNS = ("name", "seed", "verdict", "failed_at", "final_loss", "val_loss", "model")
+_OVERFLOW_COLUMNS = ("overflow_block", "overflow_product")
 
 
 def check_trainable(experiment: Experiment) -> None:
@@ -129,10 +131,16 @@ class RunResult(TrainedModels):
             f"{plan.name!r} {judged(self.histories[run * count :][:count])}"
             for run, plan in enumerate(plans)
         )
-        return f"<RunResult of {self._size()}: {outcomes}>"
+        overflows = [
+            f"; {history.plan.name!r} overflowed emulated float16 in {site_in_words(site)}"
+            for history in self.histories
+            if (site := history.overflow())
+        ]
+        return f"<RunResult of {self._size()}: {outcomes}{''.join(dict.fromkeys(overflows))}>"
 
     def _repr_html_(self) -> str:
-        rows = [{key: row[key] for key in _TABLE_COLUMNS} for row in self.summary()]
+        columns = (*_TABLE_COLUMNS, *_OVERFLOW_COLUMNS)
+        rows = [{key: row[key] for key in columns} for row in self.summary()]
         return html_table(self._size(), rows, experiment_note(self.experiment.plans))
 
     def _size(self) -> str:

@@ -7,7 +7,7 @@ from normlab.engine.base.errors import InputError, shown
 from normlab.engine.base.values import Number, Several, Switch, Text
 from normlab.engine.model.architectures import ARCHITECTURES
 from normlab.engine.model.mlp import ACTIVATIONS
-from normlab.engine.settings.spelling import NORM_EPS_KEYS
+from normlab.engine.settings.spelling import NORM_EPS_KEYS, TO_EMULATE
 from normlab.engine.settings.table import MAX_CONTEXT, Settings
 from normlab.engine.settings.typed_table import TypedTable
 
@@ -176,8 +176,8 @@ def _with_gate(key: str, activation: str, gated: bool) -> str:
 def _half_precision(table: TypedTable) -> Iterator[str]:
     key = table.find(*_PRECISION_KEYS)
     if key and table.words(key) and table.words(key) - {"torch"} <= _HALF_PRECISIONS:
-        del table.typed[key]
-        yield f"{key} is ignored: NormLab's `precision` is float32 or float64."
+        del table.typed[key]  # Stored files hold it, and must keep their losses.
+        yield f"{key} is ignored: {TO_EMULATE}."
 
 
 def _loose_names(table: TypedTable) -> Iterator[str]:

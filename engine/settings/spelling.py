@@ -78,6 +78,7 @@ NORM_EPS_KEYS = (
     "ln_eps",
     "ln_epsilon",
 )
+TO_EMULATE = 'to emulate 16 bits, write precision = "bfloat16" or "float16"'
 # Keys of other programs that have no counterpart here, and why. They earn a note, unless
 # `translate` finds that their values ask for another model, and refuses them.
 _FOREIGN = {
@@ -98,7 +99,8 @@ _FOREIGN = {
         "scale_attn_weights scale_attn_by_inverse_layer_idx"
     ),
     "NormLab does not smooth labels": "label_smoothing label_smoothing_factor",
-    "NormLab's `precision` is float32 or float64": "fp16 bf16 tf32 reorder_and_upcast_attn",
+    TO_EMULATE: "fp16 bf16",
+    "only `precision` decides how NormLab rounds": "tf32 reorder_and_upcast_attn",
     (
         "every head has its own keys and values, of size width / heads"
     ): "num_key_value_heads n_kv_heads head_dim",

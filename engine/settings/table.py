@@ -606,8 +606,6 @@ class Settings:
         if key == "gradient_factor":
             factor = self.gradient_factor
             return f"gradient factor {factor:g} (experiment)" if factor else "its own gradient"
-        if key == "precision" and self.emulated:
-            return f"precision {self.precision} (emulated)"
         return f"{key} {display_value(key, self.in_effect(key))}"
 
     def in_effect(self, key: str) -> Any:
@@ -665,7 +663,9 @@ def is_path(key: str, value: object) -> bool:
 
 
 def display_value(key: str, value: Any) -> str:
-    """A text or a model is given by name, never by its path."""
+    """A text or a model is given by name, never by its path. Sixteen bits are labelled."""
+    if key == "precision" and value in EMULATED:
+        return f"{value} (emulated)"
     return format_value(PurePath(value).name if is_path(key, value) else value) or "none"
 
 

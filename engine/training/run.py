@@ -6,6 +6,7 @@ from typing import Any
 
 from normlab.engine.experiments.plan import RunPlan
 from normlab.engine.model.buffers import Array
+from normlab.engine.model.overflows import Site
 from normlab.engine.optimizing.optimizers import Tuning
 from normlab.engine.training.record import Measurements, Outcome, StepRecord
 from normlab.engine.training.verdicts import Verdict, VerdictTracker, stability_score
@@ -17,6 +18,7 @@ class Run(ABC):
     def __init__(self, plan: RunPlan, tracker: VerdictTracker) -> None:
         self.plan, self.tracker = plan, tracker
         self.step = 0
+        self.overflow: Site | None = None  # in the last step
 
     @property
     def finished(self) -> bool:
@@ -37,6 +39,7 @@ class Run(ABC):
             tracker.failed_at,
             dependence,
             seed=self.plan.settings.seed,
+            overflow=self.overflow,
         )
         if measured:
             record.metrics, record.sublayer_metrics, record.input_signal = measured

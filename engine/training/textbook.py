@@ -21,6 +21,8 @@ LIMIT = 15.0
 
 
 def model_label(settings: Settings) -> str:
+    if settings.emulated:
+        return f"transformer (emulated {settings.precision})"
     return LABEL if settings.scripted else "transformer"
 
 

@@ -1,5 +1,6 @@
 """Training a real transformer, one step at a time."""
 
+import math
 from copy import deepcopy
 from functools import cached_property, partial
 from typing import Any
@@ -74,6 +75,9 @@ class TransformerRun(Run):
             on_text = self.model.loss(text), self.instruments.input_dependence()
         observer = FlowObserver(self.model) if diagnose else None
         loss = self.model.loss(self.batch_at(self.step) if on_text else text, observer)
+        self.overflow = None
+        if not math.isfinite(loss):
+            self.overflow = self.model.overflow(self.batch_at(self.step))
         self.model.update_running_statistics()
         text_loss, dependence = on_text or (loss, self.instruments.input_dependence())
         self.model.backward(tuning.z_loss, observer, tuning.gradient_factor)

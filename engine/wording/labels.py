@@ -159,6 +159,8 @@ def plan_in_words(experiment: Experiment, work: Work, shown: Sequence[int]) -> s
             for key in keys
             if key not in differing and key in first.settings.keys_in_effect()
         ]
+        if first.settings.emulated and "precision" not in differing:
+            parts.append(names.setting_in_words(first.settings, "precision"))
         if steady and first.changes and all(plan.changes == first.changes for plan in others):
             parts.append(f"then {describe_changes(first.changes, plain=True)}")
         return f"In every run: {', '.join(parts)}." if parts else ""

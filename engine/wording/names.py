@@ -58,6 +58,7 @@ _OPTIONS: dict[str, dict[object, str]] = {
     "bias": {True: "biases", False: "no biases"},
     "tie": {True: "tied head", False: "untied head"},
     "scale_embedding": {True: "scaled input", False: "unscaled input"},
+    "master_weights": {True: "master weights", False: "no master weights"},
     "warmup": {0: "no warm-up"},
     "clip": {0: "no clipping"},
     "depth": {1: "1 block"},
@@ -69,6 +70,7 @@ _PHRASES = {
     "steps": "{} steps",
     "heads": "{} heads",
     "schedule": "{} schedule",
+    "precision": "{}",
     "gradient_factor": "experiment: gradient × {}",
 }
 _SETTING_NAMES = {"lr": "learning rate", "lr_end": "final learning rate"}

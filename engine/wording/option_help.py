@@ -1,4 +1,4 @@
-"""A line of help for each placement and architecture, for where a user chooses one."""
+"""A line of help for each placement, architecture and precision, for where a user chooses one."""
 
 _PLACEMENTS = {
     "pre": "A norm on the branch's input. The skip path is left alone.",
@@ -21,7 +21,13 @@ _ARCHITECTURES = {
     "olmo2": "Llama's parts, with the norm on the branch's output, and QK-norm.",
     "gemma3": "Sandwich norm, with RMSNorm, RoPE, GeGLU and QK-norm.",
 }
-OPTION_HELP = {"placement": _PLACEMENTS, "architecture": _ARCHITECTURES}
+_PRECISIONS = {
+    "float32": "About seven digits. The fastest here.",
+    "float64": "About sixteen digits, for checking that a result is not rounding.",
+    "float16": "Emulated. About three digits, and it overflows beyond 65,504.",
+    "bfloat16": "Emulated. About two digits, with the range of float32.",
+}
+OPTION_HELP = {"placement": _PLACEMENTS, "architecture": _ARCHITECTURES, "precision": _PRECISIONS}
 
 
 def option_help(key: str, option: object) -> str:

@@ -77,6 +77,8 @@ def _opening(s: Settings, names: set[str]) -> Iterator[str]:
         yield f"from math import {', '.join(functions)}\n"
     yield "import torch\nfrom torch import nn\nfrom torch.nn import functional as fn\n"
     yield f"N, d, heads, hidden = {s.depth}, {s.width}, {s.heads}, {s.mlp_size}"
+    if s.emulated:
+        yield f"# This is float32. The run emulates {s.precision}, as torch.autocast roughly would."
 
 
 def _module(name: str, arguments: str, init: Iterable[str], forward: Iterable[str]) -> str:

@@ -16,6 +16,7 @@ from normlab.engine.text.corpus import load_corpus
 from normlab.engine.training import textbook
 from normlab.engine.wording.equations import LATER_TOKENS
 from normlab.engine.wording.names import plain_name
+from normlab.engine.wording.sixteen_bits import emulation_note
 
 _MOST_FACTORS = 3
 
@@ -77,7 +78,11 @@ def run_experiment_note(plan: RunPlan) -> str:
 
 
 def experiment_note(plans: Sequence[RunPlan], grid: Grid | None = None) -> str:
-    """Label a figure of these runs, or of this sweep of them, under `gradient_factor`."""
+    """Label a figure of these runs, or of this sweep of them, if it is not ordinary training."""
+    return f"{_factor_note(plans, grid)} {emulation_note(plans, grid)}".strip()
+
+
+def _factor_note(plans: Sequence[RunPlan], grid: Grid | None) -> str:
     if grid and "gradient_factor" in {*grid.axes, *grid.fixed}:
         return "Experiment: the gradient is rescaled on its way back."
     names: dict[str, list[str]] = {}

@@ -24,6 +24,7 @@ from normlab.engine.training.verdicts import (
 )
 from normlab.engine.wording.plain_numbers import decimal, percentage
 from normlab.engine.wording.remarks import run_experiment_note
+from normlab.engine.wording.sixteen_bits import emulation_note, site_in_words
 
 CLEARLY = 1.15  # a loss that has moved by this factor has risen or fallen
 FALLING = 0.97  # a recovering loss shrinks by at least this factor in MEAN_STEPS steps
@@ -57,8 +58,10 @@ def judged(repeats: Sequence[History], step: int | None = None) -> str:
 
 def explain(history: History, baseline: float | None, step: int | None = None) -> str:
     """Say what the run had done by `step`, or by now if that is None."""
-    note = run_experiment_note(history.plan)  # It leads, as a small card drops its last sentences.
-    return f"{note} {_account(history, baseline, step)}".strip()
+    notes = [run_experiment_note(history.plan)]  # These lead, as a small card drops its ending.
+    if not history.overflow(step):  # That account has the label in it.
+        notes.append(emulation_note([history.plan]))
+    return " ".join(filter(None, [*notes, _account(history, baseline, step)]))
 
 
 def _account(history: History, baseline: float | None, step: int | None) -> str:
@@ -242,6 +245,11 @@ def _pretrained(history: History, baseline: float, step: int) -> str:
 def _diverged(history: History, baseline: float, step: int) -> str:
     loss = format_loss(history.mean_loss[step])
     since = _failure(history, step)
+    if site := history.overflow(step):
+        return (
+            f"Emulated float16 overflowed in {site_in_words(site)} at step {step} "
+            f"(rate {decimal(history.lr[step])}): the loss is {loss}. Stopped."
+        )
     if not math.isfinite(history.loss[step]):
         return f"The numbers overflowed at {since}: the loss is {loss}. Stopped."
     first = format_loss(history.loss[0])

@@ -59,6 +59,8 @@ def cards(data: PlotData, theme: Theme) -> list[Card]:
             state += ", memorising"
         # A crowded slide shows only the headings.
         tag = f"{run.tag} (experiment)" if run_experiment_note(history.plan) else run.tag
+        if history.plan.settings.emulated and "emulated" not in tag:
+            tag += " (emulated)"
         when = "" if cursor is None else f"At step {cursor}: "
         if len(run.repeats) > 1 and len(history):
             when += f"Seed {history.plan.settings.seed}: "

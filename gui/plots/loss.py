@@ -14,6 +14,7 @@ from normlab.engine.training import textbook
 from normlab.engine.training.history import History
 from normlab.engine.training.verdicts import MEAN_STEPS, Verdict
 from normlab.engine.wording.labels import ghost_label
+from normlab.engine.wording.sixteen_bits import overflow_labels
 from normlab.engine.wording.verdict_sentences import (
     format_loss,
     frequencies,
@@ -461,6 +462,8 @@ class LossChart(TimeChart):
             x, y, verdict = box.center().x(), box.center().y(), run.history.verdict()
             canvas.verdict(x, y, verdict, style.colour)
             words = f"{run.tag} {verdict} at step {step:,}"
+            if site := run.history.overflow():
+                words += f": {overflow_labels(site)[0]}"
             self.add_tooltip(
                 around(x, y, 0.6 * em), [words, f"loss {format_loss(run.history.loss[step])}"]
             )
@@ -476,9 +479,12 @@ class LossChart(TimeChart):
             elif never_learned(run.history):
                 text = f"{name} never learned"
             else:
-                text = f"{name} {run.history.verdict()} at step {step:,}"
-                if text_width(self.theme, text, BOLD) > frame.width() - 2 * em:
-                    text = f"{name} {run.history.verdict()}"
+                brief = f"{name} {run.history.verdict()}"
+                dated, site = f"{brief} at step {step:,}", run.history.overflow()
+                wordings = [f"{dated}: {each}" for each in (overflow_labels(site) if site else ())]
+                room = frame.width() - 2 * em
+                fitting = (t for t in (*wordings, dated) if text_width(self.theme, t, BOLD) <= room)
+                text = next(fitting, brief)
             x = self.across(time)
             side = float(x + text_width(self.theme, text, BOLD) > frame.right())
             places = [

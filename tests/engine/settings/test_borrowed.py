@@ -111,7 +111,7 @@ def test_a_borrowed_name_means_what_it_means_at_home(read, borrowed, own):
             "CS336's cosine",
         ),
         ({"hidden_act": "silu"}, {"activation": "silu"}, "no gate"),
-        ({"torch_dtype": "bfloat16"}, {}, "float32 or float64"),
+        ({"torch_dtype": "bfloat16"}, {}, 'write precision = "bfloat16"'),
         ({"norm_epsilon": 1e-5}, {}, "every norm has ε = 1e-5"),
         ({"dropout": 0.1}, {}, "no dropout"),
         ({"sliding_window": 4096}, {}, "all before it"),
