@@ -12,6 +12,7 @@ from PySide6.QtGui import QColor, QPainter, QTransform
 from PySide6.QtWidgets import QStyleOptionGraphicsItem, QWidget
 
 from normlab.engine.experiments.experiment import Experiment
+from normlab.engine.model.buffers import Array
 from normlab.gui.look.canvas import BOLD, LINE, Canvas, text_width, wrapped
 from normlab.gui.look.theme import Medium, Style, Theme
 from normlab.gui.plot_data import PlotData, tags
@@ -238,8 +239,29 @@ class AxesChart(Chart):
                 (frame.right() - 0.3 * em, bottom - 0.1 * em, (1.0, 1.0)),
                 (frame.center().x(), bottom - 0.1 * em, (0.5, 1.0)),
                 (left + 0.3 * em, frame.top(), (0.0, 0.0)),
+                (frame.right() - 0.3 * em, frame.top(), (1.0, 0.0)),
             ]
-            canvas.place(axis.scale_note, corners, self.theme.muted)
+            note, segments = axis.scale_note, self.segment_boxes(self.curves)
+            clear = [at for at in corners if self.is_clear(canvas, canvas.box(note, *at), segments)]
+            canvas.place(note, clear or corners, self.theme.muted, backed=not clear)
+
+    def is_clear(self, canvas: Canvas, box: QRectF, segments: Array) -> bool:
+        """Whether text here would be in the frame, and cover neither these nor other text."""
+        (left, top, right, bottom), gap = segments, 0.35 * self.em
+        x0, y0 = box.left() - gap, box.top() - gap / 2
+        x1, y1 = box.right() + gap, box.bottom() + gap / 2
+        crossed = ((left < x1) & (x0 < right) & (top < y1) & (y0 < bottom)).any()
+        return self.frame.contains(box) and not crossed and canvas.is_free(box)
+
+    def segment_boxes(self, curves: list[Curve]) -> Array:
+        """Return the left, top, right and bottom pixel of each straight piece.  (4, n)"""
+        boxes = [np.empty((4, 0))]
+        for steps, heights in map(Curve.points, curves):
+            x, y = self.across(steps), self.up(heights)
+            boxes.append(
+                np.array([x[:-1], np.minimum(y[:-1], y[1:]), x[1:], np.maximum(y[:-1], y[1:])])
+            )
+        return np.hstack(boxes)
 
     def label_ends(self, canvas: Canvas, ends: Sequence[EndLabel]) -> None:
         """Name curves beside their ends, moved apart where they would collide."""

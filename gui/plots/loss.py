@@ -28,7 +28,7 @@ from normlab.gui.plot_data import Look, ShownRun
 from normlab.gui.plots.axes_chart import EndLabel
 from normlab.gui.plots.axis import Axis
 from normlab.gui.plots.hover import around
-from normlab.gui.plots.items import ChartRule, Curve
+from normlab.gui.plots.items import ChartRule
 from normlab.gui.plots.loss_range import close_range, log_range, steady_range
 from normlab.gui.plots.scales import log10
 from normlab.gui.plots.time_chart import TimeChart
@@ -389,10 +389,10 @@ class LossChart(TimeChart):
             for share in (0.2, 1, 0.6, 0, 0.4, 0.8)
         ]
         for curves in (self.curves, self.curves[-len(self.lines) :]):
-            segments = self._segment_boxes(curves)
+            segments = self.segment_boxes(curves)
             for text in names:
                 for place in places:
-                    if self._is_clear(canvas, canvas.box(text, *place), segments):
+                    if self.is_clear(canvas, canvas.box(text, *place), segments):
                         return canvas.write(text, *place, self.theme.muted, backed=True)
         return None
 
@@ -401,8 +401,8 @@ class LossChart(TimeChart):
         if not (bands := self.incident_bands()):
             return
         frame, gap = self.frame, 0.3 * self.em
-        thick, nothing = self._segment_boxes(self.curves[-len(self.lines) :]), np.empty((4, 0))
-        obstacles = self._segment_boxes(self.curves), thick, nothing
+        thick, nothing = self.segment_boxes(self.curves[-len(self.lines) :]), np.empty((4, 0))
+        obstacles = self.segment_boxes(self.curves), thick, nothing
         rows = np.arange(frame.bottom() - gap, frame.top() + self.em, -LINE * self.em).tolist()
         for mark, band in bands[: -_MOST_LABELS - 1 : -1]:
             sides = (band.left() - gap, (1.0, 1.0)), (band.right() + gap, (0.0, 1.0))
@@ -413,28 +413,10 @@ class LossChart(TimeChart):
                 for places in (beside, across)
                 for segments in obstacles
                 for place in places
-                if self._is_clear(canvas, canvas.box(mark.text, *place), segments)
+                if self.is_clear(canvas, canvas.box(mark.text, *place), segments)
             )
             colour = self.theme.label_colour(self.incident_style(mark))
             canvas.place(mark.text, clear, colour, backed=True)
-
-    def _is_clear(self, canvas: Canvas, box: QRectF, segments: Array) -> bool:
-        """Whether text here would be in the frame, and cover neither these nor other text."""
-        (left, top, right, bottom), gap = segments, 0.35 * self.em
-        x0, y0 = box.left() - gap, box.top() - gap / 2
-        x1, y1 = box.right() + gap, box.bottom() + gap / 2
-        crossed = ((left < x1) & (x0 < right) & (top < y1) & (y0 < bottom)).any()
-        return self.frame.contains(box) and not crossed and canvas.is_free(box)
-
-    def _segment_boxes(self, curves: list[Curve]) -> Array:
-        """Return the left, top, right and bottom pixel of each straight piece.  (4, n)"""
-        boxes = [np.empty((4, 0))]
-        for steps, heights in map(Curve.points, curves):
-            x, y = self.across(steps), self.up(heights)
-            boxes.append(
-                np.array([x[:-1], np.minimum(y[:-1], y[1:]), x[1:], np.maximum(y[:-1], y[1:])])
-            )
-        return np.hstack(boxes)
 
     def _failures(self) -> list[tuple[Line, int, float]]:
         """List the failures on show, each with its step and its place on the axis."""
