@@ -30,6 +30,9 @@ NEEDS = {
     "dask": pytest.mark.extras,
     "normlab download": pytest.mark.released_models,
     "nanogpt.toml": pytest.mark.rehearsal,
+    "--edge": pytest.mark.rehearsal,
+    "normlab run lab": pytest.mark.rehearsal,
+    "normlab lessons shallow": pytest.mark.rehearsal,
     "shortest-warm-up": pytest.mark.rehearsal,
 }
 

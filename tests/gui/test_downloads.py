@@ -127,6 +127,7 @@ def test_quitting_does_not_wait_for_a_stalled_download(hub, app):
     assert app.window.close()  # and the fixture fails if a thread of the window's is left
 
 
+@pytest.mark.rehearsal
 def test_the_clicker_goes_on_without_the_lesson_until_its_models_are_here(hub, launch, lecture):
     (app := launch(lecture)).press("F5")
     app.until(lambda: app.workspace.downloads.names == ["gpt2"])

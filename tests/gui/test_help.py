@@ -91,6 +91,7 @@ def test_the_keys_work_while_the_paragraph_has_the_focus(student):
     assert student.lecture.index == 0
 
 
+@pytest.mark.rehearsal
 def test_links_reach_every_page_and_heading_but_not_the_answers(student):
     assert student.window.findChild(HelpWindow) is None
     student.window.commands["manual"].trigger()

@@ -99,6 +99,7 @@ def test_another_thread_is_refused(result):
         executor.submit(gui.figure, result).result()
 
 
+@pytest.mark.rehearsal
 def test_qt_loads_at_the_first_figure_and_needs_no_display():
     code = """
 import os, sys

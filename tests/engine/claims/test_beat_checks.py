@@ -239,6 +239,7 @@ def test_real_words_are_the_share_of_a_sample_in_the_text(results, monkeypatch):
     assert_measures('real_words("pre")', 3 / 5, results)
 
 
+@pytest.mark.rehearsal
 def test_a_sweeps_measurements_are_those_of_its_cells_trained_alone():
     values = {"placement": "pre", "steps": 150, "batch": 16, "repeats": 2}
     alone = [repeat[-1] for repeat in records(tiny(lr=1e-2, warmup=5, **values), "pre")]

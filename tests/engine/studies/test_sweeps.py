@@ -45,6 +45,7 @@ def bits(result):
     return repr(sorted(result.cells.items()))
 
 
+@pytest.mark.rehearsal
 def test_results_are_the_same_on_any_executor_from_the_store_and_in_a_replay(tmp_path):
     experiment = tiny(sweep=GRID)
     first = sweep(experiment, jobs=1, store=tmp_path)

@@ -59,6 +59,7 @@ def test_a_stopped_worker_is_replaced_and_a_slow_one_is_left_alone(pool):
     assert (long_call.result(), pool.worker(0).submit(int, "7").result()) == (None, 7)
 
 
+@pytest.mark.rehearsal
 @needs_signals
 def test_a_race_and_a_sweep_outlive_stopped_workers(pool, monkeypatch):
     monkeypatch.setattr("normlab.engine.training.race._TINY_JOB", 0)

@@ -22,6 +22,7 @@ def verdicts(**values):
     }
 
 
+@pytest.mark.rehearsal
 @pytest.mark.parametrize(
     ("values", "pre", "post"),
     [

@@ -253,6 +253,7 @@ def test_a_chosen_step_is_measured_then_or_afterwards():
     assert finish(race.measure(0, 90)) is None
 
 
+@pytest.mark.rehearsal
 @pytest.mark.parametrize(("budget", "workers_at_the_end"), [(10**6, 2), (0, 1)])
 def test_rebalancing_repeats_no_step_and_drops_no_round(
     steps_trained, monkeypatch, budget, workers_at_the_end

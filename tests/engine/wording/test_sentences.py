@@ -45,6 +45,7 @@ def test_a_memorised_text_is_called_that(tmp_path, length):
     assert "Memorising" not in sentence(**values)
 
 
+@pytest.mark.rehearsal
 @settings(max_examples=40)
 @given(
     placement=st.sampled_from(["pre", "post", "none", "rezero"]),

@@ -88,6 +88,7 @@ def test_every_svg_marks_a_right_to_left_title(name, data, tmp_path):
     assert ">\u200fעומק!\u200f<" in svg.read_text(encoding="utf-8")
 
 
+@pytest.mark.rehearsal
 @pytest.mark.parametrize("name", ["flow", "tokens", "map", "depth"])
 def test_a_gif_moves_and_ends_on_the_still_figure(name, data, tmp_path):
     export = Export(width=640, height=360)
@@ -129,6 +130,7 @@ def test_a_png_resaved_by_other_programs_still_opens(data, tmp_path):
     assert original.title == ODD
 
 
+@pytest.mark.rehearsal
 def test_the_dialogs_choices_are_previewed_used_carried_and_remembered(app, tmp_path):
     def choose(dialog):
         before = dialog.preview.pixmap().toImage()
@@ -200,6 +202,7 @@ def trained(app):
     return app
 
 
+@pytest.mark.rehearsal
 def test_quitting_waits_for_export_all(trained, answer, tmp_path):
     (answer(tmp_path) / "steps.csv").write_text("mine")
     trained.press("Ctrl+Shift+E", "Ctrl+Q")

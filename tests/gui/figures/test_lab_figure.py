@@ -108,6 +108,7 @@ def test_it_fits_and_leaves_its_corner_free(values, shown):
         assert {*np.frombuffer(corner.constBits(), np.uint32)} == {theme.paper.rgb()}
 
 
+@pytest.mark.rehearsal
 def test_run_lab_writes_the_picture_and_the_picture_runs_again(qapp, tmp_path):
     small = [word for key, value in TINY.items() for word in ("--set", f"{key}={value}")]
     first, second = tmp_path / "first", tmp_path / "second"

@@ -83,6 +83,7 @@ def test_a_mistake_is_underlined_and_guarded_and_escape_gives_it_up(lab):
     lab.run()
 
 
+@pytest.mark.rehearsal
 def test_on_the_console_an_equation_is_a_what_if_and_the_class_sees_no_mistake(app):
     row = console(app, tiny(beat=[{"says": "All.", "step": 40}])).rows[1]
     app.advance()

@@ -92,6 +92,7 @@ def test_runs_are_duplicated_renamed_overridden_and_removed(app, monkeypatch):
     assert (len(app.document.experiment.runs), "1 to 8 runs" in app.message) == (8, True)
 
 
+@pytest.mark.rehearsal
 def test_the_smallest_window_has_room_for_eight_runs_and_the_estimate(app):
     app.window.resize(800, 560)
     app.open(tiny(depth=4, run=[{"placement": name} for name in list(PLACEMENTS)[:8]]))

@@ -170,6 +170,7 @@ PICTURES = {  # by view: its options, the chart's place in the figure, and what 
 }
 
 
+@pytest.mark.rehearsal
 @pytest.mark.parametrize("view", VIEWS)
 def test_the_pointer_is_told_what_a_part_is_and_its_number(app, view):
     grids = {"sweep": {"sweep": {"lr": [1e-3, 1e-2]}}, "probe": {"sweep": {"depth": [1, 2]}}}

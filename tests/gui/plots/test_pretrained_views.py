@@ -183,6 +183,7 @@ def opened(app, folders):
     return opened
 
 
+@pytest.mark.rehearsal
 def test_large_runs_take_a_change_and_every_view_exports_it(opened, monkeypatch, tmp_path):
     monkeypatch.setattr(costs, "LARGE_BYTES", 0)
     (app := opened()).step_to(2)
@@ -200,6 +201,7 @@ def test_large_runs_take_a_change_and_every_view_exports_it(opened, monkeypatch,
     assert app.losses == losses(changed)
 
 
+@pytest.mark.rehearsal
 def test_a_sweep_of_pretrained_runs_fills_in_and_replays_a_tile(opened):
     (app := opened(sweep={"lr": [1e-3, 3e-2], "seed": [0]}, view={"show": "sweep"})).run()
     cells = dict(app.data.sweep.cells)

@@ -44,12 +44,14 @@ def test_grouped_gates_multiply():
     )
 
 
+@pytest.mark.rehearsal
 def test_single_steps_are_each_measured(app):
     app.open(tiny(placement="pre", steps=100))
     app.step_to(71)
     assert app.data.race.histories[0].last_measured() == 70
 
 
+@pytest.mark.rehearsal
 def test_the_tokens_view_gives_the_numbers_of_the_python_call(app):
     app.run()
     app.press("2")
@@ -93,6 +95,7 @@ def test_the_cursor_takes_cards_and_profiles_back_in_time(app):
     )
 
 
+@pytest.mark.rehearsal
 def test_a_spike_is_marked_and_does_not_flatten_the_chart(app):
     app.open(tiny(run=[{}, {"placement": "pre", "lr": 1e3}, {"placement": "post", "lr": 1e30}]))
     app.run()
@@ -154,6 +157,7 @@ app.close()
 """
 
 
+@pytest.mark.rehearsal
 @pytest.mark.skipif(sys.platform != "linux", reason="needs the offscreen platform's scaling")
 def test_curves_are_as_thick_at_200_per_cent_scaling(tmp_path):
     (path := tmp_path / "post.toml").write_text(f'{TINY_TOML}placement = "post"')

@@ -43,6 +43,7 @@ def gradient_at_step_72():
     return {"steps": 90}, {"show": "inside", "step": 72}, 'first_block("post", "grad_norm")', norm
 
 
+@pytest.mark.rehearsal
 @pytest.mark.parametrize(
     "case",
     [sweep_with_no_grid, blocks_naming_a_loss, depth_with_a_grid_of_rates, gradient_at_step_72],

@@ -179,6 +179,7 @@ def test_a_rate_reaches_the_chosen_run_after_others_come_and_go(app):
     assert [plan.changes for plan in app.document.experiment.plans] == [((5, "lr", 0.02),), ()]
 
 
+@pytest.mark.rehearsal
 def test_forgotten_changes_stay_forgotten_and_a_change_does_not_outdate_a_sweep(app):
     app.open(tiny(sweep={"lr": [1e-3]}, view={"show": "sweep"}))
     app.run()

@@ -39,6 +39,7 @@ def test_only_the_runs_that_an_edit_changes_leave_ghosts(app):
     assert ghosts(app) == []
 
 
+@pytest.mark.rehearsal
 def test_a_run_of_edits_keeps_the_ghosts_from_before_the_first(app):
     app.run()
     for depth in (1, 3, 4):
@@ -115,6 +116,7 @@ def test_a_run_that_a_beat_stopped_goes_on_with_a_change_and_undo_brings_the_bea
     assert (app.losses, app.slide.script.page.text) == (first_steps(tiny(), 10), "Ten.")
 
 
+@pytest.mark.rehearsal
 def test_undo_and_redo_restore_the_picture_at_once_and_training_goes_on_from_it(app):
     app.step_to(9)
     app.type("seed", "5")
@@ -135,6 +137,7 @@ def test_undo_brings_back_what_a_rewind_abandoned(app):
     assert (app.losses, ghosts(app)) == (losses(tiny()), [])
 
 
+@pytest.mark.rehearsal
 def test_undo_trains_again_when_the_picture_has_been_forgotten(app, monkeypatch):
     monkeypatch.setattr(scenes, "_MOST_STEPS", 100)
     app.run()

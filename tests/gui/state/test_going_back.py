@@ -62,6 +62,7 @@ def test_a_new_seed_is_named_and_compared_with_the_rehearsal(presenting):
     assert (presenting.document.modified, layout_faults(presenting.slide)) == (False, [])
 
 
+@pytest.mark.rehearsal
 def test_a_change_at_a_beats_stop_is_compared_further_than_the_rehearsal_went(presenting):
     steering.set_setting(
         presenting.workspace, "lr", 1e30, presenting.workspace.experiment.runs[1].id
@@ -143,6 +144,7 @@ def test_what_ifs_on_a_sweep_and_on_a_probe(presenting):
     assert f"(before: {old.residual_rms:.2g}); post-norm: 1 " in presenting.slide.script.page.text
 
 
+@pytest.mark.rehearsal
 def test_page_up_shows_each_slide_as_it_was_left_across_lessons(lecture, monkeypatch):
     left = []
     for _ in range(4):

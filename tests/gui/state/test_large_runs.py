@@ -23,6 +23,7 @@ def pair(tmp_path):
     return build_experiment(run=runs, steps=9, lr=1e-2, beat=beats)
 
 
+@pytest.mark.rehearsal
 def test_a_lesson_asks_them_at_each_beat_and_an_earlier_step_spoils_nothing(app, pair, monkeypatch):
     def on_show():
         app.answered()

@@ -206,6 +206,7 @@ def test_yesterdays_edit_to_a_lesson_is_marked_until_it_is_reset(launch):
     )
 
 
+@pytest.mark.rehearsal
 def test_long_text_goes_on_to_the_next_press_and_is_never_cut(app):
     text = " ".join(
         f"This is sentence number {number} of a long explanation." for number in range(30)

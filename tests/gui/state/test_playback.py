@@ -37,6 +37,7 @@ def test_space_streams_every_step_and_replay_is_identical(app):
     assert app.losses == losses(tiny(seed=1))
 
 
+@pytest.mark.rehearsal
 def test_what_a_model_writes_changes_while_it_trains(app):
     app.open(tiny(steps=5000), pace="Brisk")
     app.press("Space")
@@ -50,6 +51,7 @@ def test_what_a_model_writes_changes_while_it_trains(app):
     assert app.workspace.work.playing
 
 
+@pytest.mark.rehearsal
 def test_every_control_gives_the_same_bits_on_worker_processes_that_keep_dying(app):
     app.open(tiny(steps=700))
     app.step_to(5)
@@ -85,6 +87,7 @@ def test_pause_and_single_step(app):
     assert app.data.step == paused_at + 2
 
 
+@pytest.mark.rehearsal
 def test_optimiser_settings_change_mid_run_and_are_marked_recorded_and_replayed(app):
     app.step_to(5)
     app.press("Up", "Up")
@@ -153,6 +156,7 @@ def test_clicking_a_socket_twice_changes_nothing(app, placement):
         assert app.document.modified == modified
 
 
+@pytest.mark.rehearsal
 def test_rewind_keeps_the_abandoned_future_as_a_ghost(app):
     app.run()
     original = app.losses

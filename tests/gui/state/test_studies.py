@@ -20,6 +20,7 @@ def test_too_large_a_grid_is_refused(app):
     assert ("1,200,000 cells" in app.message, app.document.modified) == (True, False)
 
 
+@pytest.mark.rehearsal
 def test_a_sweep_fills_in_replays_a_tile_and_comes_back_stored(app, answer, tmp_path):
     app.open(tiny(**SWEEP))
     app.run()
@@ -49,6 +50,7 @@ def test_a_sweep_fills_in_replays_a_tile_and_comes_back_stored(app, answer, tmp_
     )
 
 
+@pytest.mark.rehearsal
 def test_any_setting_is_swept_and_put_on_either_axis(app):
     app.open(tiny(placement="post", sweep={"lr": [1e-3, 1e-2]}, view={"show": "map"}))
     form = grid_form(app)

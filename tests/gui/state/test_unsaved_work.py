@@ -181,6 +181,7 @@ def test_steady_typing_is_drafted_while_it_goes_on(app):
     assert drafted()[0].lesson.notes in ("a", "ab")
 
 
+@pytest.mark.rehearsal
 def test_on_a_full_disk_edits_are_held_offered_and_written_when_there_is_room(app, monkeypatch):
     def full_disk(_descriptor):
         raise OSError(28, "No space left on device")
@@ -254,6 +255,7 @@ def test_save_as_keeps_ones_own_comments_and_never_the_replaced_files(app, answe
         assert re.findall("# (.*)", path.read_text()) == comments
 
 
+@pytest.mark.rehearsal
 @pytest.mark.parametrize(
     ("keys", "choices", "answer"),
     [
@@ -399,6 +401,7 @@ main.main([sys.argv[1]])
 """
 
 
+@pytest.mark.rehearsal
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no such signal")
 def test_closing_the_terminal_keeps_the_last_edit(lessons):
     command = [sys.executable, "-c", EDIT_AND_SIGNAL, lessons / "1.toml", "SIGHUP"]

@@ -126,6 +126,7 @@ def test_a_rewind_needs_a_cursor_and_drops_it(app):
     app.answered()
 
 
+@pytest.mark.rehearsal
 def test_the_keys_act_on_a_replayed_cell_and_the_own_race_comes_back(app):
     app.open(tiny(**SWEPT))
     looking.show(app.workspace, "train")
@@ -188,6 +189,7 @@ def test_redo_and_a_reset_end_a_what_if(app):
         assert app.data.race.experiment.plans == tiny(depth=depth).plans
 
 
+@pytest.mark.rehearsal
 def test_a_what_if_is_worded_by_what_was_done(app):
     app.run()
     app.workspace.set_presenting(True)

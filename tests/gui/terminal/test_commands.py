@@ -41,6 +41,7 @@ def headless():
     return {key: value for key, value in os.environ.items() if key not in NO_DISPLAY}
 
 
+@pytest.mark.rehearsal
 def test_run_without_a_display_writes_enough_to_repeat_it(source, tmp_path):
     done = normlab(
         "run", source, "--out", tmp_path, "--save-state", "--set", "seed=3", env=headless()
@@ -72,6 +73,7 @@ def test_run_without_a_display_writes_enough_to_repeat_it(source, tmp_path):
     assert load_experiment(tmp_path / "loss.png").plans == experiment.plans
 
 
+@pytest.mark.rehearsal
 def test_the_files_of_a_run_hold_what_python_gives(call, source, tmp_path):
     (text := tmp_path / "mine.txt").write_text("abc déf " * 50, encoding="utf-8")
     words = "--save-weights", "--diagnostics", "--set", f"text={text}", "--set", "repeats=2"
@@ -186,6 +188,7 @@ def test_a_prompt_diagnostics_and_formats(call, source, tmp_path):
     assert columns == ["run", "seed", "step", "block", *METRICS]
 
 
+@pytest.mark.rehearsal
 def test_out_replaces_only_a_commands_own_earlier_output(call, source, tmp_path):
     (out := tmp_path / "out").mkdir()
     (out / "summary.json").write_text("mine")

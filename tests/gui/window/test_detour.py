@@ -41,6 +41,7 @@ def standing(app):
     return playlist.source, playlist.position, script, app.data.view, app.losses, timer
 
 
+@pytest.mark.rehearsal
 @pytest.mark.parametrize("key", ["Backspace", "PgUp"])
 def test_one_key_returns_to_the_lecture_its_slide_and_its_timer(lecturer, key):
     before = standing(lecturer)
@@ -53,6 +54,7 @@ def test_one_key_returns_to_the_lecture_its_slide_and_its_timer(lecturer, key):
     assert lecturer.document.path.name == "3-third.toml"
 
 
+@pytest.mark.rehearsal
 def test_a_what_if_of_the_lecturers_own_outlasts_a_detour(lecturer):
     steering.set_setting(lecturer.workspace, "depth", 1)
     lecturer.rest()
@@ -72,6 +74,7 @@ def test_a_relaunch_during_a_detour_returns_to_the_lecture(lecturer, launch):
     assert (app.document.path, app.lecture.playlist.position) == (path, 1)
 
 
+@pytest.mark.rehearsal
 def test_choosing_another_lesson_ends_the_detour(lecturer):
     ask(lecturer, 0)
     lecturer.lecture.playlist.go_to(2)

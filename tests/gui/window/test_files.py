@@ -69,6 +69,7 @@ def test_a_figure_names_a_users_text_but_holds_neither_it_nor_its_path(app, tmp_
     assert ('"diary.txt" is missing' in app.message, app.losses) == (True, trained)
 
 
+@pytest.mark.rehearsal
 def test_refused_files_leave_the_work_untouched(app, tmp_path):
     app.run()
     QImage(8, 8, QImage.Format.Format_Mono).save(str(tmp_path / "photo.png"))

@@ -75,6 +75,7 @@ def test_one_press_collapses_post_norm_and_turning_the_rate_down_does_not_bring_
     assert len(controls_of(app.window)) <= 22
 
 
+@pytest.mark.rehearsal
 def test_the_rate_slider_follows_the_ramp_until_it_is_held(lab):
     first = rate_slider(lab).slider.value()
     lab.step_to(20)
@@ -115,6 +116,7 @@ def test_a_rate_set_at_rest_is_steady(lab):
     assert set(rates(lab)) == {chosen}
 
 
+@pytest.mark.rehearsal
 def test_a_rate_set_after_the_end_goes_on_and_its_figure_reruns(lab, tmp_path):
     lab.run()
     before, generation = rates(lab).copy(), lab.playback.generation
@@ -137,6 +139,7 @@ def test_a_rate_set_after_the_end_goes_on_and_its_figure_reruns(lab, tmp_path):
     assert (lab.workspace.experiment.steps, lab.workspace.experiment.plans[0].changes) == (40, ())
 
 
+@pytest.mark.rehearsal
 def test_a_change_near_the_end_lengthens_runs_that_are_still_playing(lab):
     lab.step_to(39)
     lab.press("Space", "-")
@@ -169,6 +172,7 @@ def test_a_visit_to_the_lab_keeps_the_place_in_a_lecture_of_your_own(lab, tmp_pa
     assert (lab.document.path.name, lab.lecture.index) == ("2-second.toml", 1)
 
 
+@pytest.mark.rehearsal
 def test_a_relaunch_returns_to_the_lab_or_the_lesson(lab, launch):
     edited = lab.workspace.experiment
     lab.press("Ctrl+2")
