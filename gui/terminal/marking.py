@@ -39,5 +39,5 @@ def key(student: str, out: Path) -> int:
     tasks = tasks_for(student)
     with results_folder(out, "practice", out, None, note) as folder:
         write_key(folder, tasks)
-    print(f"Wrote key.csv and {counted(len(tasks), 'case')} into {out}.")
+    print(f"Wrote {out / 'key.csv'}, and beside it a case for each fault.")
     return 0
