@@ -95,6 +95,11 @@ METRICS = {
         "Shared push",
         "What a branch adds to every token alike. A normed token has length 1.",
     ),
+    "unmoved": Metric(
+        "Unmoved weights",
+        "The share that a step leaves as they were. Look for moves that 16 bits round away.",
+        lambda context: 1,
+    ),
 }
 CURVES = {  # what can be drawn against the step
     **METRICS,

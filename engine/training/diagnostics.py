@@ -49,6 +49,8 @@ class _UpdateMeter:
         self._matrices, self._others = zip(*spans, strict=True)
         self._gradients: list[list[float]] = [[] for _ in spans]  # the lengths of each one's parts
         self._moves: list[list[float]] = [[] for _ in spans]
+        self._moved_counts: list[list[int]] = [[] for _ in spans]
+        self._sizes = [span.stop - span.start for span in self._matrices]
 
     @contextmanager
     def observe(self, chunk: Chunk) -> Iterator[None]:
@@ -60,14 +62,17 @@ class _UpdateMeter:
         for (block, part), moved in zip(matrices, earlier, strict=True):
             moved -= chunk.values[part]
             self._moves[block].append(length(moved) * chunk.widening)
+            self._moved_counts[block].append(int(np.count_nonzero(moved != 0)))
 
     def gradient_norms(self) -> Array:
         return _combined(self._gradients)
 
     def typical_moves(self) -> Array:
         """The root mean square over each block's matrices, without μP's division of the rate."""
-        sizes = [span.stop - span.start for span in self._matrices]
-        return np.asarray(_combined(self._moves) / np.sqrt(sizes))
+        return np.asarray(_combined(self._moves) / np.sqrt(self._sizes))
+
+    def unmoved_shares(self) -> Array:
+        return np.asarray(1 - np.divide([*map(sum, self._moved_counts)], self._sizes))
 
 
 def _parts_in(chunk: Chunk, spans: Sequence[slice]) -> list[tuple[int, slice]]:
@@ -128,6 +133,7 @@ class Instruments:
         update(meter.observe)
         measured["grad_norm"] = meter.gradient_norms()
         measured["update_size"] = meter.typical_moves() / (lr or math.nan)
+        measured["unmoved"] = meter.unmoved_shares()
         metrics = {name: np.asarray(measured[name], np.float64) for name in METRICS}
         return Measurements(metrics, flow._asdict(), signal(self._model.embedding.x))
 

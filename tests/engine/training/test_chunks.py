@@ -28,6 +28,7 @@ def test_the_chunks_add_up_to_each_blocks_gradient_and_movement(optimizer):
         assert found["grad_norm"][block] == pytest.approx(gradient, rel=1e-4)
         typical = np.sqrt(np.mean(moved[matrices] ** 2))
         assert found["update_size"][block] == pytest.approx(typical, rel=1e-4)
+        assert found["unmoved"][block] == pytest.approx(np.mean(moved[matrices] == 0))
 
 
 def test_diagnostics_make_no_copy_of_the_weights():
