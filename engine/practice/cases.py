@@ -9,13 +9,13 @@ from normlab.engine.experiments.plan import RunPlan
 from normlab.engine.settings.table import Settings
 from normlab.engine.wording.plain_numbers import decimal
 
-VARIANTS = 8  # few enough that the tests train every one
-SMALL_MODEL = {"depth": 3, "steps": 250}
+VARIANTS = 6  # few enough that the tests train every one
+SMALL_MODEL = {"depth": 3, "steps": 200}
 OUTCOMES = {
-    "same": "It learns about as well as before",
+    "same": "It learns about as well, or better",
     "spike": "Its loss jumps up, and then recovers",
-    "slow": "It still learns, but far more slowly",
-    "fails": "It ends no better than guessing",
+    "slow": "Its loss keeps falling, but far more slowly",
+    "fails": "It collapses, and stays at the level of guessing",
     "memorises": "It does well on the training text, and badly on new text",
 }
 

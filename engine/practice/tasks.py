@@ -102,17 +102,23 @@ def _is_blank(character: str) -> bool:
 
 
 def tasks_for(student: str, set_number: int = 1) -> tuple[Task, ...]:
-    """No fault is both predicted and diagnosed, since the one would give the other away."""
+    """No prediction shows the symptom of a fault that is to be diagnosed."""
     draw = _Draw(f"{set_number} {student_key(student)}")
     faults = [FAULTS[name] for name in draw.shuffled("faults", FAULTS)]
+    diagnosed, predicted = faults[:_DIAGNOSED], faults[_DIAGNOSED:][:_PREDICTED]
+    near_misses = [NEAR_MISSES[i] for i in draw.shuffled("near misses", range(len(NEAR_MISSES)))]
+    near_misses = [
+        each for each in near_misses if each.recipe.outcome == "same" or each.fault not in diagnosed
+    ]
     tasks = []
-    for index, fault in enumerate(faults[: _DIAGNOSED + _PREDICTED]):
+    for fault in diagnosed + predicted:
         case = fault.recipe.case(draw.number(fault.name) % VARIANTS)
-        kind = "diagnose" if index < _DIAGNOSED else "predict"
-        tasks.append(Task(0, kind, fault, case, fault.giveaway))
-    for index in draw.shuffled("near misses", range(len(NEAR_MISSES)))[:_SURVIVED]:
-        fault, explanation, recipe = NEAR_MISSES[index]
-        case = recipe.case(draw.number(f"near miss {index}") % VARIANTS)
+        if fault in diagnosed:
+            tasks.append(Task(0, "diagnose", fault, case, fault.giveaway))
+        else:
+            tasks.append(Task(0, "predict", fault, case, f"{fault.harm} {fault.giveaway}"))
+    for fault, explanation, recipe in near_misses[:_SURVIVED]:
+        case = recipe.case(draw.number(f"near {fault.name}") % VARIANTS)
         tasks.append(Task(0, "predict", fault, case, explanation, near_miss=True))
     order = draw.shuffled("order", range(len(tasks)))
     # A prediction comes first, because it shows what a healthy run looks like.
