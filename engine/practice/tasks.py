@@ -15,6 +15,7 @@ from normlab.engine.wording.plain_numbers import decimal
 
 SET_VERSION = 1  # Raise it whenever the draw or the table changes: old answers no longer fit.
 _DIAGNOSED, _PREDICTED, _SURVIVED = 5, 3, 2  # in each set: faults, other faults and near misses
+_LOOK_ALIKES = str.maketrans("ı‘’ʼ‐–—−", "i'''----")
 _Item = TypeVar("_Item")
 
 
@@ -94,7 +95,9 @@ def student_key(typed: str) -> str:
     if not visible:
         raise InputError("give the student's name or number")
     plain_digits = "".join(str(unicodedata.decimal(each, each)) for each in visible)
-    return unicodedata.normalize("NFC", plain_digits)
+    # Turkish has an i with a dot and one without, and both have I among their capitals.
+    alike = plain_digits.translate(_LOOK_ALIKES).replace("i\N{COMBINING DOT ABOVE}", "i")
+    return unicodedata.normalize("NFC", alike)
 
 
 def _is_blank(character: str) -> bool:

@@ -60,6 +60,12 @@ MEASUREMENTS = (
         "starts at 1, and a healthy run then settles at about 0.1 to 0.5.",
         _over_steps("update_size"),
     ),
+    Measurement(
+        "Unmoved weights",
+        "The share of the weights that a step leaves exactly as they were. In a healthy run it is "
+        "near 0.",
+        _over_steps("unmoved"),
+    ),
     _SIGNAL_BY_BLOCK,
     Measurement(
         "Skip path",

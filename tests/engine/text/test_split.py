@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from normlab.engine.base.errors import InputError
 from normlab.engine.settings.table import Settings
-from normlab.engine.text.corpus import load_corpus
+from normlab.engine.text.corpus import Batches, load_corpus
 from normlab.engine.text.split import Split, draw_windows
 from normlab.engine.text.stories import write_stories
 from tests.helpers import histories, tiny
@@ -40,6 +41,23 @@ def test_a_file_is_held_out_from_all_over_at_any_context(context, tmp_path):
     assert all(stretch in text for stretch in corpus.held_out_texts(500))
     for draw in (corpus.training_windows, corpus.validation_windows):
         assert (np.diff(draw(500, context, np.random.default_rng(0))) == 1).all()
+
+
+@pytest.mark.parametrize("limit", [5, 40, 150])
+def test_a_limit_keeps_training_to_the_first_tokens_of_the_training_part(limit, tmp_path):
+    (path := tmp_path / "a.txt").write_text(
+        "".join(chr(0x4E00 + place) for place in range(1600)), encoding="utf-8"
+    )
+    limited = Settings(text=str(path), encoding="utf-8", context=4, batch=512, text_limit=limit)
+    corpus = load_corpus(limited)
+    windows = np.concatenate([Batches(corpus, limited)[step] for step in range(4)])
+    assert set(windows.ravel()) == set(corpus.training[:limit])
+    assert (np.diff(windows) == 1).all()
+
+
+def test_a_limit_that_leaves_no_window_is_refused():
+    with pytest.raises(InputError, match=r"text_limit \(16\) must be above context \(16\)"):
+        Settings.from_values({"text_limit": 16})
 
 
 def test_small_print_at_the_end_does_not_decide_the_validation_loss(tmp_path):
