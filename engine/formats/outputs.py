@@ -97,7 +97,7 @@ def run_summary(history: History, sample: str) -> Row:
     settings, verdict, failed_at = history.plan.settings, history.verdict(), history.failed_at()
     final_loss, validation = float(history.mean_loss[-1]), history.validation()
     overflow = history.overflow()
-    entry = {
+    entry: Row = {
         "name": history.plan.name,
         "verdict": verdict.value,
         "failed_at": failed_at,
@@ -112,6 +112,8 @@ def run_summary(history: History, sample: str) -> Row:
         "overflow_block": overflow and overflow.block,
         "overflow_product": overflow and overflow.product,
     }
+    if incidents := history.plan.incidents:
+        entry["incidents"] = [incident.as_entry() for incident in incidents]
     return {key: finite_or_none(value) for key, value in entry.items()}
 
 

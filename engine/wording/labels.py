@@ -8,6 +8,7 @@ from typing import Any
 from normlab.engine.base.errors import InputError
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.grid import Grid
+from normlab.engine.experiments.incident import Incident
 from normlab.engine.experiments.plan import Change, Ghost, RunPlan
 from normlab.engine.experiments.view import Work
 from normlab.engine.model.architectures import ARCHITECTURES
@@ -46,9 +47,15 @@ def describe_changes(changes: Sequence[Change], plain: bool = False) -> str:
     )
 
 
+def _striking(plan: RunPlan) -> list[Incident]:
+    """List the incidents that have an effect on the run."""
+    steps = 0 if plan.settings.scripted else plan.settings.steps
+    return [each for each in plan.incidents if each.step < steps]
+
+
 def _own_incidents(plan: RunPlan, plans: Sequence[RunPlan]) -> list[str]:
     """Name the run's incidents that spare some of these runs."""
-    own = [each for each in plan.incidents if any(each not in p.incidents for p in plans)]
+    own = [each for each in _striking(plan) if any(each not in _striking(p) for p in plans)]
     return [describe_incidents(own)] if own else []
 
 
@@ -87,7 +94,8 @@ def _distinctions(
     parts += [_phrase(settings, key, plain) for key in keys if key not in ignore]
     if "changes" not in ignore and plan.changes and any(p.changes != plan.changes for p in plans):
         parts.append(describe_changes(plan.changes, plain))
-    parts += _own_incidents(plan, plans)
+    if "changes" not in ignore:
+        parts += _own_incidents(plan, plans)
     if plain:
         parts = [part for part in parts if not _says(plan.name, part)]
     return parts
@@ -228,7 +236,7 @@ def ghost_label(ghost: Ghost, plans: Sequence[RunPlan]) -> str:
         parts.insert(0, textbook.LABEL)
     if plan.changes != now.changes:
         parts.append(describe_changes(plan.changes, plain=True) or "no changes")
-    if plan.incidents != now.incidents:
+    if _striking(plan) != _striking(now):
         parts += _own_incidents(plan, [now]) or ["spared"]
     state = f"abandoned at {ghost.start}" if ghost.start else "earlier"
     return " · ".join(filter(None, [f"{names.plain_name(plan)}, {state}", ", ".join(parts)]))
@@ -256,7 +264,7 @@ def fairness(experiment: Experiment) -> str:
         sentence += " (DeepNorm scales them)"
     sentence += ", same batches" if batches else ", different batches"
     plans = (*experiment.plans, *(ghost.plan for ghost in experiment.ghosts))
-    spoiled = {tuple(each for each in plan.incidents if each.spoils_batches) for plan in plans}
+    spoiled = {tuple(each for each in _striking(plan) if each.spoils_batches) for plan in plans}
     if batches and len(spoiled) > 1:
         sentence += " but for the bad ones"
     if experiment.repeats > 1:
@@ -313,6 +321,7 @@ def _shared_phrases(experiment: Experiment, ignore: set[str]) -> list[str]:
                 parts.append(stated[0].phrase(key))
     if "changes" not in ignore and all(plan.changes == plans[0].changes for plan in plans):
         parts.append(describe_changes(plans[0].changes))
-    common = [each for each in plans[0].incidents if all(each in p.incidents for p in plans)]
-    parts.append(describe_incidents(common))
+    if "changes" not in ignore:
+        common = set.intersection(*(set(_striking(plan)) for plan in plans))
+        parts.append(describe_incidents(sorted(common)))
     return [*filter(None, parts)]

@@ -136,6 +136,10 @@ def _course(history: History, baseline: float, step: int) -> str:
 
 def _learning(history: History, baseline: float, step: int) -> str:
     means, now = history.mean_loss[: step + 1], history.mean_loss[step]
+    if any(map(history.plan.bad_batch_at, range(step - MEAN_STEPS + 1, step + 1))):
+        return (
+            f"Loss {format_loss(now)} with the bad batches. On the text it is below the baseline."
+        )
     if now > (1 - MARGIN) * baseline:  # Each batch is judged against its own letters.
         return f"Loss {format_loss(now)}, below what letter frequencies give on these batches."
     if course := _course(history, baseline, step):

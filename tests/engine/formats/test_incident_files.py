@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from safetensors import safe_open
 
-from normlab.engine import InputError, load_experiment, save_experiment
+from normlab.engine import InputError, load_experiment, run, save_experiment
 from normlab.engine.experiments.grid import Grid
 from normlab.engine.experiments.incident import Incident
 from normlab.engine.experiments.plan import Ghost
@@ -13,7 +13,7 @@ from normlab.engine.formats.experiment_file import parse_experiment, portable_to
 from normlab.engine.formats.outputs import write_state, write_weights
 from normlab.engine.training.history import History
 from normlab.engine.wording.differences import differences
-from normlab.engine.wording.labels import fairness
+from normlab.engine.wording.labels import caption, fairness
 from normlab.engine.wording.remarks import remarks
 from tests.helpers import tiny
 
@@ -93,6 +93,17 @@ def test_runs_that_differ_only_in_one_are_told_apart():
     assert differences(spared, struck) == "5 junk batches at step 10 (b)"
     assert differences(struck, spared) == "without 5 junk batches at step 10 (b)"
     assert "same batches but for the bad ones" in fairness(struck)
+
+
+def test_a_caption_names_only_those_that_strike():
+    experiment = tiny(incident=[JUNK_ENTRY, {"step": 40, "kind": "repeated"}])
+    assert caption(experiment).endswith("· 5 junk batches at step 10")
+    assert "junk" not in caption(experiment, ignore=["changes"])  # as before the first step
+
+
+def test_a_summary_lists_each_runs_own():
+    pre, post = run(tiny(steps=11, incident=JUNK_ENTRY | {"run": "post"})).summary()
+    assert ("incidents" in pre, post["incidents"]) == (False, [JUNK_ENTRY | {"steps": 5}])
 
 
 def test_a_new_run_takes_the_common_ones_and_a_copy_takes_all():

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from normlab.engine.experiments.plan import steps_in_common
 from normlab.engine.formats.sweep_results import read_sweep, write_sweep
 from normlab.engine.training.race import Race
 from normlab.engine.training.transformer_run import TransformerRun
+from normlab.engine.wording.verdict_sentences import explain
 from tests.checkpoints import write_checkpoint
 from tests.helpers import histories, kill_workers, tiny
 from tests.reference.cases import FIXTURES, INCIDENT_CASES, incident_plan_of
@@ -108,6 +110,7 @@ def test_the_verdict_rests_on_the_text_and_the_final_loss_on_what_trained(kind):
     assert run.judged(Verdict.LEARNING)[80:].all()
     assert run.mean_loss[-1] == pytest.approx(run.loss[-20:].mean())
     assert run.mean_loss[-1] > spared.mean_loss[-1] + 1
+    assert "with the bad batches" in explain(run, baseline=2.87)
 
 
 @pytest.mark.rehearsal
@@ -121,9 +124,10 @@ def test_junk_ruins_post_norm_from_when_it_strikes_and_pre_norm_recovers():
 
 def test_a_sweep_repeats_them_stores_them_apart_and_replays_them(tmp_path):
     grid, store = {"lr": [1e-2]}, tmp_path / "cells"
-    spared = sweep(tiny(steps=20, sweep=grid), store=store)
     incident = {"step": 10, "kind": "junk", "run": "post"}
-    result = sweep(tiny(steps=20, sweep=grid, incident=incident), store=store)
+    with ThreadPoolExecutor(1) as executor:
+        spared = sweep(tiny(steps=20, sweep=grid), executor, store=store)
+        result = sweep(tiny(steps=20, sweep=grid, incident=incident), executor, store=store)
     pre, post = sorted(result.cells)
     assert result.cells[pre] == spared.cells[pre]
     assert result.cells[post].final_loss != spared.cells[post].final_loss
