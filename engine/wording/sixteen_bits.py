@@ -30,8 +30,9 @@ def overflow_labels(site: Site) -> list[str]:
 
 def emulation_note(plans: Sequence[RunPlan], grid: Grid | None = None) -> str:
     """Label these runs, or this sweep of them, if any is in sixteen bits."""
-    used = {plan.settings.precision for plan in plans if plan.settings.emulated}
+    used = {plan.settings.precision for plan in plans if not plan.settings.scripted}
     if grid and "precision" in {*grid.axes, *grid.fixed}:
         used = set(grid.axes.get("precision") or [grid.fixed["precision"]])
-    names = [name for name in EMULATED if name in used]
-    return f"Emulated {' and '.join(names)}." if names else ""
+    if used.isdisjoint(EMULATED):
+        return ""
+    return f"Emulated {used.pop()}." if len(used) == 1 else "Sixteen bits are emulated."

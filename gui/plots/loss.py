@@ -461,12 +461,9 @@ class LossChart(TimeChart):
             elif never_learned(run.history):
                 text = f"{name} never learned"
             else:
-                brief = f"{name} {run.history.verdict()}"
-                dated, site = f"{brief} at step {step:,}", run.history.overflow()
-                wordings = [f"{dated}: {each}" for each in (overflow_labels(site) if site else ())]
-                room = frame.width() - 2 * em
-                fitting = (t for t in (*wordings, dated) if text_width(self.theme, t, BOLD) <= room)
-                text = next(fitting, brief)
+                text = f"{name} {run.history.verdict()} at step {step:,}"
+                if text_width(self.theme, text, BOLD) > frame.width() - 2 * em:
+                    text = f"{name} {run.history.verdict()}"
             x = self.across(time)
             side = float(x + text_width(self.theme, text, BOLD) > frame.right())
             places = [
@@ -479,7 +476,14 @@ class LossChart(TimeChart):
                 for place in places
                 if not any(map(canvas.box(text, *place, BOLD).intersects, self._marks))
             ]
-            canvas.place(text, clear, self.theme.label_colour(style), BOLD, True)
+            colour = self.theme.label_colour(style)
+            label = canvas.place(text, clear, colour, BOLD, True)
+            if label and len(run.repeats) == 1 and (site := run.history.overflow()):
+                below = label.right() if side else label.left(), label.bottom() + 1, (side, 0.0)
+                for words in overflow_labels(site):
+                    if frame.contains(canvas.box(words, *below)):
+                        canvas.place(words, [below], colour, backed=True)
+                        break
 
     def _mark_peaks(self, canvas: Canvas) -> None:
         frame = self.frame

@@ -188,21 +188,23 @@ def incident_plan_of(case):
     return build_experiment(**SMALL | INCIDENT_CASES[case]).plans[0]
 
 
+SIXTEEN_BIT_SEEDS = range(5)
 SIXTEEN_BIT_CASES = {
-    f"{name}-{precision}": {"precision": precision, "optimizer": "sgd", "lr": 0.1} | values
+    f"{name}-{precision}": {"precision": precision, "optimizer": "sgd", "lr": 0.1, "hidden": 6} | values
     for precision in ("float16", "bfloat16")
     for name, values in {
         "pre": {"placement": "pre"},
         "post": {"placement": "post", "bias": True, "tie": True, "activation": "gelu"},
-        "qwen3": {"architecture": "qwen3", "width": 12, "master_weights": False},
+        "qwen3": {"architecture": "qwen3", "width": 8, "master_weights": False},
     }.items()
 }
 
 
-def sixteen_bit_model(case):
+def sixteen_bit_model(case, seed):
     """Its settings, the engine's model with no weight at 0 or 1, and a batch."""
     settings = build_experiment(**SMALL | SIXTEEN_BIT_CASES[case]).plans[0].settings
-    model, random = build_model(settings.design(ALPHABET), settings.batch), np.random.RandomState(0)
+    model = build_model(settings.design(ALPHABET), settings.batch)
+    random = np.random.RandomState(seed)  # Its numbers are the same in every numpy.
     model.weights.values += 0.3 * random.standard_normal(model.weights.size)
     shape = settings.batch, settings.context + 1
     return settings, model, random.randint(0, ALPHABET, shape).astype(np.int64)

@@ -5,7 +5,7 @@ import torch
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from tests.reference.cases import FIXTURES, SIXTEEN_BIT_CASES, awkward_floats, sixteen_bit_model
+from tests.reference.cases import FIXTURES, SIXTEEN_BIT_CASES, SIXTEEN_BIT_SEEDS, awkward_floats, sixteen_bit_model
 from tests.reference.torch_model import TorchModel, make_optimizer
 
 
@@ -51,9 +51,9 @@ class RoundingProducts(TorchFunctionMode):
         return rounded.get(function, function)(*args, **kwargs or {})
 
 
-def one_step(case):
+def one_step(case, seed):
     """The logits, the gradients, and the weights after an update."""
-    settings, ours, windows = sixteen_bit_model(case)
+    settings, ours, windows = sixteen_bit_model(case, seed)
     named = {name: each.value for name, each in ours.weights.named.items()}
     model = TorchModel(settings, named, stock=False)
 
@@ -74,5 +74,6 @@ if __name__ == "__main__":
     floats = awkward_floats()
     fixture = {name: cast(torch.tensor(floats), name).numpy() for name in ("float16", "bfloat16")}
     for case in SIXTEEN_BIT_CASES:
-        fixture |= {f"{case} {key}": value for key, value in one_step(case).items()}
+        steps = [one_step(case, seed) for seed in SIXTEEN_BIT_SEEDS]
+        fixture |= {f"{case} {key}": [step[key] for step in steps] for key in steps[0]}
     np.savez_compressed(FIXTURES / "sixteen-bits.npz", **fixture)

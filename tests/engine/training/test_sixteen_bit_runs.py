@@ -74,11 +74,11 @@ def test_labels_say_emulated():
     assert labels.plain_run_label(pair, 1) == "pre-norm, bfloat16 (emulated)"
     assert "precision bfloat16 (emulated)" in labels.run_label(pair, 1)
     assert "precision float16 (emulated)" in labels.caption(small(precision="float16"))
-    assert experiment_note(pair.plans) == "Emulated bfloat16."
+    assert experiment_note(pair.plans) == "Sixteen bits are emulated."
     assert experiment_note(pair.plans[:1]) == ""
     swept = small(sweep={"precision": ["float32", "float16"]})
-    assert experiment_note(swept.plans, swept.grid) == "Emulated float16."
-    assert experiment_note(pair.plans, Grid()) == "Emulated bfloat16."
+    assert experiment_note(swept.plans, swept.grid) == "Sixteen bits are emulated."
+    assert experiment_note(pair.plans[1:], Grid()) == "Emulated bfloat16."
 
 
 def test_the_memory_estimate_counts_the_rounded_copies_of_a_run_and_its_reader():
