@@ -98,6 +98,7 @@ def _validation_near(run: ShownRun, step: int) -> str:
 class LossChart(TimeChart):
     title = "Loss plot"
     detailed = counts_tokens = True
+    closes_in = True  # on the curves, once they have ended
     headlined = False  # under a headline that tells of failures and how to start, it says less
 
     def _heights(self, losses: Any) -> Any:
@@ -171,7 +172,7 @@ class LossChart(TimeChart):
         steady = steady_range(seen, usual, bool(view.steps), pretrained)
         if not (view.steps or pretrained):
             steady = self.trimmed(steady, usual)
-        ended = data.race.finished and data.step == data.race.step
+        ended = self.closes_in and data.race.finished and data.step == data.race.step
         # A lesson's words rely on the picture that it was written for.
         if not (ended and self.detailed) or view.steps or data.experiment.lesson:
             return steady

@@ -11,6 +11,7 @@ from normlab.gui.plots.axis import Axis
 from normlab.gui.plots.scales import log10
 
 _MOST_DECADES = 10
+_ZERO_DECADES = 3  # A zero sits on the floor, which then lies this far below all else.
 
 
 def metric_axis(data: PlotData, newest_only: bool = False) -> Axis:
@@ -24,6 +25,7 @@ def _fitted(data: PlotData, newest_only: bool) -> Axis:
         return Axis(metric.label.lower(), 0, metric.top(context))
     steps = slice(-1, None) if newest_only else slice(None)
     values = np.concatenate([run.history.metric(data.view.metric)[steps].ravel() for run in runs])
+    has_zeros = bool((values == 0).any())
     values = values[np.isfinite(values) & (values > 0)]
     if not len(values):
         return Axis(metric.label.lower(), -1, 1, log=True)
@@ -31,7 +33,8 @@ def _fitted(data: PlotData, newest_only: bool) -> Axis:
     start = math.log10(np.median(values) if newest_only else values[0])
     low = math.floor(max(math.log10(values.min()), start - _MOST_DECADES))
     high = math.ceil(min(math.log10(values.max()), start + _MOST_DECADES))
-    return Axis(metric.label.lower(), low, max(high, low + 1), log=True)
+    high = max(high, low + 1)
+    return Axis(metric.label.lower(), low - _ZERO_DECADES * has_zeros, high, log=True)
 
 
 def placed(axis: Axis, values: Array) -> Array:

@@ -38,10 +38,10 @@ def sections(task: Task, answer: Answer) -> list[Section]:
         cure = TREATMENTS[task.fault.cure].label
         return [
             *([] if is_right(task, answer) else [said]),
-            Section("The cause", f"{task.fault.label}."),
+            Section("The cause", f"{task.fault.label}. {task.fault.harm}"),
             Section("The hidden settings", task.settings_in_words),
             Section("The cure", f"{cure}. That is the cured run in the picture."),
-            Section("What gave it away", task.explanation),
+            Section("What gave it away", task.fault.giveaway),
         ]
     if not answer.observed:
         return [said]

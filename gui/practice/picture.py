@@ -44,6 +44,10 @@ class PartsTheme(Theme):
         return styles
 
 
+class _LossChart(LossChart):
+    closes_in = False  # That would cut off the start, and the leaps that are compared with it.
+
+
 class _RateChart(RateChart):
     def rated_runs(self) -> list[ShownRun]:
         """Beside a sick run's rate, the healthy run's would be the answer."""
@@ -58,7 +62,7 @@ class TaskFigure(RaceFigure):
         view = self.data.view
         if view.show == "inside" and not view.curves:
             return [ChartPlace(ProfileChart)]
-        chart = ChartPlace(CurveChart if view.curves else LossChart)
+        chart = ChartPlace(CurveChart if view.curves else _LossChart)
         only_healthy = self.data.view.hide and {run.tag for run in self.data.runs()} == {HEALTHY}
         return [chart] if only_healthy else [chart, ChartPlace(_RateChart, 6.8)]
 

@@ -13,7 +13,8 @@ from normlab.engine.training.history import History
 from normlab.gui.plot_data import PlotData, RaceResult
 from normlab.gui.state.playback import Playback
 
-HEALTHY, CHANGED, SICK, TREATED, CURED = "healthy", "changed", "sick", "treated", "cured"
+HEALTHY, CHANGED = "healthy run", "changed run"
+SICK, TREATED, CURED = "sick run", "treated run", "cured run"
 _PACE = "Brisk"
 _MOST_KEPT = 60  # curves: a set's worth
 

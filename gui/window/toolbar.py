@@ -88,7 +88,7 @@ class Toolbar(QToolBar):
             side.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         before.setMinimumWidth(self.replay.sizeHint().width() + 8)
         parts = self.play, before, *tabs, after, self.export, self.present
-        row = row_of(*parts, stretch={before: 2, after: 3})
+        row = row_of(*parts, stretch={before: 1, after: 2})
         row.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         self.addWidget(row)
         self._forget_status = QTimer(self, singleShot=True, interval=6000)

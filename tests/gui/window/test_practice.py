@@ -78,7 +78,7 @@ class Student:
 
     @property
     def runs(self):
-        return [run.tag for run in self.session.runs.data.runs()]
+        return [run.tag.removesuffix(" run") for run in self.session.runs.data.runs()]
 
 
 def test_a_whole_set_by_keyboard_gives_a_file_that_a_second_set_leaves_alone(app, answer, tmp_path):
@@ -220,7 +220,7 @@ def test_no_picture_of_a_sick_run_tells_of_its_settings(app, monkeypatch):
             app.window.refresh()
             figure = ada.task.viewer.figure
             words = [each.text for each in texts_of(figure)]
-            assert "sick" in " ".join(words) or measurement.label == "Skip path"
+            assert "sick" in " ".join(words)
             words.append(figure.accessibleDescription())
             for chart in figure.charts:
                 for x in range(0, chart.width(), 20):
