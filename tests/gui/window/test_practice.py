@@ -112,6 +112,7 @@ def test_a_whole_set_by_keyboard_gives_a_file_that_a_second_set_leaves_alone(app
     assert (read_sheet(path).set_number, read_sheet(path).answers) == (1, ada.stored)
 
 
+@pytest.mark.rehearsal
 def test_an_answer_outlives_the_window_and_its_run_is_judged_afterwards(launch, answer, tmp_path):
     ada = Student(app := launch(), "Ada Byron")
     ada.task.choices.move_choice(1)
@@ -152,6 +153,7 @@ def test_the_first_of_two_windows_to_commit_has_the_answer(app):
     assert "another window" in ada.page.message.text
 
 
+@pytest.mark.rehearsal
 def test_a_full_disk_reveals_nothing_and_a_damaged_file_loses_nothing(app, monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -226,6 +228,8 @@ def test_no_picture_of_a_sick_run_tells_of_its_settings(app, monkeypatch):
                 for x in range(0, chart.width(), 20):
                     words += chart.hover_lines(QPointF(x, chart.height() / 2))
             assert not [*filter(telling.search, words)], (name, measurement.label)
+        if name == "no-skip":  # Its gain of 0 must not be drawn on the healthy run's 1.
+            assert figure.charts[0].y_axis.low < -1
         styles = figure.charts[0].styles(figure.source())
         colours.add(tuple(style.colour.name() for style in styles))
     assert len(colours) == 1
