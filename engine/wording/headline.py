@@ -5,11 +5,13 @@ from enum import Enum
 
 import numpy as np
 
+from normlab.engine.experiments.incident import Incident
 from normlab.engine.experiments.plan import RunPlan
 from normlab.engine.experiments.suited_rates import is_starved
 from normlab.engine.model.buffers import Array
 from normlab.engine.training.history import History
 from normlab.engine.training.verdicts import MEAN_STEPS, Verdict
+from normlab.engine.wording.incidents import incident_before, incident_name
 from normlab.engine.wording.names import PLAIN_NAMES, plain_value
 
 _SETTLING_STEPS = MEAN_STEPS  # the wait before it says that a run learns, or does not come back
@@ -33,6 +35,7 @@ class Standing(Enum):
 
 
 _OPENINGS = {Standing.STARTING}, {Standing.STARTING, Standing.LEARNING}
+_HARMED = Standing.DIVERGED, Standing.STILL_BROKEN, Standing.COLLAPSED, Standing.DAMAGED
 _PLAIN_CONTRASTS = [Standing.COLLAPSED, Standing.LEARNING], [Standing.DIVERGED, Standing.LEARNING]
 
 
@@ -43,7 +46,9 @@ def _at_rest(runs: Mapping[str, History]) -> str:
     return _sentence(f"{subject} will train{' on a rising rate' if rises else ''}", plans)
 
 
-def headline(runs: Mapping[str, History], step: int | None = None) -> str:
+def headline(
+    runs: Mapping[str, History], step: int | None = None, tells_incidents: bool = True
+) -> str:
     """Say what these runs, by name, had done by `step`, or by now if that is None."""
     histories = list(runs.values())
     if not any(map(len, histories)):
@@ -55,6 +60,17 @@ def headline(runs: Mapping[str, History], step: int | None = None) -> str:
         outcome = "Training has begun."
     else:
         outcome = _sentence(_outcome(standings), [history.plan for history in histories])
+        if len(set(standings.values())) == 1 < len(standings):  # It names no run.
+            outcome = outcome.capitalize()
+        # For each run that has come to harm, the incident that came just before, or else None.
+        preludes = {
+            incident_before_harm(runs[name], step) for name in runs if standings[name] in _HARMED
+        }
+        preludes = preludes or {_incident_in_the_news(each, step) for each in histories} - {None}
+        if tells_incidents and any(preludes):
+            if (incident := preludes.pop()) and not preludes:
+                return f"After {incident_name(incident)}, {_outcome(standings)}."
+            return outcome  # No one thing came before it all.
     # While any run goes on, those that have ended have no say in what the rate does.
     reached = min((each.clamp(step) for each in going), default=step)
     rates = {_rate_sentence(each, each.clamp(reached)) for each in going or histories}
@@ -63,6 +79,25 @@ def headline(runs: Mapping[str, History], step: int | None = None) -> str:
             optimizer = plain_value("optimizer", history.plan.settings.optimizer)
             rates = {f"The rate is low for {optimizer}."}
     return f"{rates.pop() if len(rates) == 1 else ''} {outcome}".strip()
+
+
+def incident_before_harm(history: History, step: int | None = None) -> Incident | None:
+    """Return the incident that shortly preceded the run's latest breakdown, if one did."""
+    past = history.until(history.clamp(step) + 1)
+    broken = past.judged(Verdict.DAMAGED) | past.judged(Verdict.COLLAPSED)
+    broken |= past.judged(Verdict.DIVERGED)
+    broken[: _last(_steadily_learning(past)) + 1] = False
+    if not broken.any():
+        return None
+    return incident_before(past.plan, past.failed_at(int(broken.argmax())) or 0)
+
+
+def _incident_in_the_news(history: History, step: int) -> Incident | None:
+    """Return the last one to have struck. A rising rate soon becomes the news again."""
+    plan, step = history.plan, history.clamp(step)
+    if plan.settings.schedule == "ramp" and _rises_after(plan, step - 1):
+        return incident_before(plan, step)
+    return max((each for each in plan.incidents if each.step <= step), default=None)
 
 
 def _has_ended(history: History, step: int) -> bool:
@@ -144,7 +179,7 @@ def _outcome(standings: Mapping[str, Standing]) -> str:
     present = [each for each in Standing if each in standings.values()]
     if len(present) == 1 and len(standings) > 1:
         subject = "both" if len(standings) == 2 else f"all {len(standings)} runs"
-        return f"{subject.capitalize()} {present[0].value[1]}"
+        return f"{subject} {present[0].value[1]}"
     clauses = []
     for each in present:
         names = [name for name in standings if standings[name] is each]

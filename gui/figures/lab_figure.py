@@ -67,7 +67,8 @@ class LabFigure(RaceFigure):
         if self.under_headline:
             return ""
         data = self.data
-        words = headline({run.tag: run.history for run in data.runs()}, data.view.cursor)
+        histories = {run.tag: run.history for run in data.runs()}
+        words = headline(histories, data.view.cursor, data.tells_incidents)
         waiting = data.idle_hint and not (data.step or self.theme.exporting)
         return f"{words} {_CUE}" if waiting else words
 

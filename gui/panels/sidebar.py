@@ -20,6 +20,7 @@ from normlab.gui.panels.grid_form import GridForm
 from normlab.gui.panels.run_list import RunList
 from normlab.gui.panels.settings_form import SettingsForm
 from normlab.gui.panels.sliders import Sliders
+from normlab.gui.panels.strike_buttons import StrikeButtons
 from normlab.gui.panels.widgets import (
     Disclosure,
     follow_in_tab_order,
@@ -55,6 +56,7 @@ class Sidebar(QScrollArea):
         keep_room(self.reset)
         title = plain_label("Try it", bold=True)
         self._try_it = row_of(title, self.reset, stretch={title: 1})
+        self.strikes = StrikeButtons(actions, QBoxLayout.Direction.TopToBottom)
         self.equations = Equations(workspace)
         self.what_if = what_if_button(actions["what_if"])
         self.what_if.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
@@ -69,7 +71,7 @@ class Sidebar(QScrollArea):
         self._layout.setContentsMargins(14, 10, 10, 6)
         self._layout.setSpacing(4)
         for section in (
-            (self._try_it, self.sliders),
+            (self._try_it, self.sliders, self.strikes),
             (self.equations, self.what_if),
             (self._runs_heading, self.runs),
             (self.all_settings, self.form),
@@ -77,6 +79,7 @@ class Sidebar(QScrollArea):
             for widget in section:
                 self._layout.addWidget(widget)
         self.sliders.setContentsMargins(0, 0, 0, _GAP)
+        self.strikes.setContentsMargins(0, 0, 0, _GAP)
         self.equations.setContentsMargins(0, 0, 0, _GAP)
         self.runs.setContentsMargins(0, 0, 0, _GAP)
         self._layout.addStretch(1)
@@ -124,6 +127,9 @@ class Sidebar(QScrollArea):
         self.sliders.refresh(self.runs.run_id, self.on_cover)
         for part in (self._try_it, self.sliders):
             part.setVisible(self._in_lesson and bool(self.sliders.keys))
+        has_incidents = any(run.incidents for run in self._workspace.running.runs)
+        offered = stands_in or self._workspace.in_lab or has_incidents
+        self.strikes.refresh(offered and not (on_console or self.on_cover or self._workspace.study))
         self.equations.refresh(theme, stands_in or (self._workspace.in_lab and not on_console))
         self.what_if.setVisible(self._workspace.in_lab or self._workspace.presenting)
         self.reset.setVisible(self._actions["reset"].isEnabled())

@@ -1,6 +1,6 @@
 """What the controls do to an experiment. Each function gives a new one."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 from normlab.engine.base.errors import InputError
 from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.grid import FIXABLE, Grid, check_size
+from normlab.engine.experiments.incident import Incident
 from normlab.engine.experiments.plan import Change, RunPlan, with_changes
 from normlab.engine.model.architectures import PLAIN
 from normlab.engine.model.equation import check_equation
@@ -62,6 +63,31 @@ def with_change(
         plan = experiment.plans[run]
         experiment = experiment.with_run(run, changes=with_changes(plan.changes, [change_of(plan)]))
     return experiment
+
+
+def _joined(own: Sequence[Incident], new: Incident) -> list[Incident]:
+    """Bad batches add to those of their kind that start at their step, and wait for any others."""
+    if new.spoils_batches:
+        for old in (each for each in own if each.spoils_batches):
+            if (old.step, old.kind) == (new.step, new.kind):
+                longer = old._replace(steps=old.steps + new.steps)
+                return [*(each for each in own if each != old), longer]
+            if old.step < new.stop and new.step < old.stop:
+                return _joined(own, new._replace(step=old.stop))
+    return [*own, new]
+
+
+def with_incident(experiment: Experiment, runs: Collection[int], new: Incident) -> Experiment:
+    return experiment.with_incidents(
+        _joined(plan.incidents, new)
+        if run in runs and not plan.settings.scripted
+        else plan.incidents
+        for run, plan in enumerate(experiment.plans)
+    )
+
+
+def without_incident(experiment: Experiment, incident: Incident) -> Experiment:
+    return experiment.with_incidents(set(run.incidents) - {incident} for run in experiment.runs)
 
 
 def with_axis(experiment: Experiment, grid: Grid, key: str, values: Sequence[Any]) -> Experiment:

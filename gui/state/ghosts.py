@@ -8,8 +8,13 @@ from normlab.engine.experiments.plan import Ghost
 from normlab.gui.state.workspace import Workspace
 
 
+def newest(ghosts: Iterable[Ghost]) -> tuple[Ghost, ...]:
+    """As many as an experiment can keep."""
+    return tuple(dict.fromkeys(ghosts))[-MAX_GHOSTS:]
+
+
 def _set(workspace: Workspace, ghosts: Iterable[Ghost]) -> None:
-    kept = tuple(dict.fromkeys(ghosts))[-MAX_GHOSTS:]
+    kept = newest(ghosts)
     workspace.edit(lambda running: replace(running, ghosts=kept), "Change of Ghosts", of_cell=True)
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from normlab.engine.base.errors import InputError
+from normlab.engine.experiments.experiment import Experiment
 from normlab.engine.experiments.grid import Grid
 from normlab.engine.experiments.plan import Change, RunPlan
 from normlab.engine.experiments.suited_rates import RateChoice, with_suited_rates
@@ -17,6 +18,7 @@ from normlab.gui.state import edits
 from normlab.gui.state.workspace import Workspace
 
 _LAB_ROOM = 400  # steps, in which a change shows its effect
+_ROOM = 150  # the same outside the lab, at most
 
 
 def present_step(workspace: Workspace, frontier: int = 0) -> int:
@@ -49,13 +51,49 @@ def runs_part_way(workspace: Workspace, step: int, run_id: int | None = None) ->
 
 
 def _make_room(workspace: Workspace, step: int, text: str) -> None:
-    """Lengthen the lab's runs if they have ended or nearly so, as part of the edit to come."""
-    histories = workspace.playback.race.histories
-    if all(history.verdict() is Verdict.DIVERGED for history in histories):
+    """Lengthen the runs if they have ended or nearly so, as part of the edit to come."""
+    histories, length = workspace.playback.race.histories, workspace.running.steps
+    if not step or all(history.verdict() is Verdict.DIVERGED for history in histories):
         return
-    if step and workspace.experiment.steps - step < _LAB_ROOM // 2:
-        steps = min(round(step + _LAB_ROOM, -2), MAX_STEPS)
-        workspace.edit(lambda lab: edits.with_length(lab, steps), text, merging=True)
+    if workspace.in_lab and length - step < _LAB_ROOM // 2:
+        steps = round(step + _LAB_ROOM, -2)
+    elif step == length:
+        steps = step + min(length, _ROOM)
+    else:
+        return
+    workspace.edit(
+        lambda running: edits.with_length(running, min(steps, MAX_STEPS)),
+        text,
+        merging=True,
+        of_cell=True,
+    )
+
+
+def edit_mid_run(
+    workspace: Workspace,
+    edit: Callable[[Experiment, list[int], int], Experiment],
+    text: str,
+    run_id: int | None = None,
+    goes_on: bool = False,
+) -> bool:
+    """Give `edit` the runs that are part-way and the present step. Return False if there are none.
+
+    Runs that have ended go on in the lab, and with `goes_on` anywhere.
+    """
+    had_ended = workspace.playback.finished
+    goes_on |= workspace.in_lab and not (workspace.replay_of_cell or workspace.study)
+    with workspace.playback.worker.held() as frontier:
+        step = present_step(workspace, frontier)
+        if goes_on:
+            _make_room(workspace, step, text)
+        if not (runs := runs_part_way(workspace, step, run_id)):
+            return False
+        workspace.edit(lambda running: edit(running, runs, step), text, merging=True, of_cell=True)
+    if step == workspace.data.view.step:  # A beat holds the run here, so the effect is to come.
+        workspace.play_soon()
+    elif goes_on and had_ended:
+        workspace.play()
+    return True
 
 
 def _change_mid_run(
@@ -65,38 +103,25 @@ def _change_mid_run(
     run_id: int | None = None,
 ) -> bool:
     """Record a change at the present step. Return False if no run on show is part-way."""
-    text = f"Change of {SETTINGS[key].label}"
-    had_ended = workspace.playback.finished
-    in_lab = workspace.in_lab and not (workspace.replay_of_cell or workspace.study)
-    with workspace.playback.worker.held() as frontier:
-        step = present_step(workspace, frontier)
-        if in_lab:
-            _make_room(workspace, step, text)
-        if not (runs := runs_part_way(workspace, step, run_id)):
-            return False
-        later = [
+    replaced: list[int] = []
+
+    def changed(running: Experiment, runs: list[int], step: int) -> Experiment:
+        replaced.extend(
             change.step
             for run in runs
-            for change in workspace.running.runs[run].changes
+            for change in running.runs[run].changes
             if change.key == key and change.step > step
-        ]
-        workspace.edit(
-            lambda running: edits.with_change(
-                running, runs, lambda plan: Change(step, key, value_of(plan, step))
-            ),
-            text,
-            merging=True,
-            of_cell=True,
         )
-    if later:
+        return edits.with_change(
+            running, runs, lambda plan: Change(step, key, value_of(plan, step))
+        )
+
+    recorded = edit_mid_run(workspace, changed, f"Change of {SETTINGS[key].label}", run_id)
+    if replaced:
         workspace.notice.emit(
-            f"This replaces the change of {key} that was to come at step {min(later):,}."
+            f"This replaces the change of {key} that was to come at step {min(replaced):,}."
         )
-    if step == workspace.data.view.step:  # A beat holds the run here, so the effect is to come.
-        workspace.play_soon()
-    elif in_lab and had_ended:
-        workspace.play()
-    return True
+    return recorded
 
 
 def set_setting(workspace: Workspace, key: str, value: Any, run_id: int | None = None) -> bool:
@@ -209,22 +234,30 @@ def set_axis(workspace: Workspace, key: str, values: Sequence[Any]) -> bool:
     )
 
 
-def _saved_changes(workspace: Workspace) -> list[tuple[Change, ...]]:
-    """List, for each run, the mid-run changes that its file gives it."""
+def _as_saved(workspace: Workspace) -> list[RunPlan]:
+    """List each run as its file gives it, or with nothing mid-run if the file lacks it."""
     saved = workspace.document.saved
-    changes = {plan.name: plan.changes for plan in saved.plans} if saved else {}
-    return [changes.get(plan.name, ()) for plan in workspace.experiment.plans]
+    plans = {plan.name: plan for plan in saved.plans} if saved else {}
+    return [
+        plans.get(plan.name) or RunPlan(plan.name, plan.settings)
+        for plan in workspace.experiment.plans
+    ]
 
 
 def has_own_changes(workspace: Workspace) -> bool:
-    """Whether any mid-run change was made here, and is not the file's."""
-    pairs = zip(workspace.experiment.plans, _saved_changes(workspace), strict=True)
-    return any(set(plan.changes) - set(saved) for plan, saved in pairs)
+    """Whether any mid-run change or incident was made here, and is not the file's."""
+    return any(
+        {*plan.changes, *plan.incidents} - {*saved.changes, *saved.incidents}
+        for plan, saved in zip(workspace.experiment.plans, _as_saved(workspace), strict=True)
+    )
 
 
 def forget_changes(workspace: Workspace) -> None:
-    """Remove the mid-run changes made here, or the file's own if there are no others."""
-    kept = _saved_changes(workspace)
-    if not has_own_changes(workspace):
-        kept = [() for _ in kept]
-    workspace.edit(lambda experiment: experiment.with_changes(kept), "Forgetting the Changes")
+    """Remove the changes and incidents made here, or the file's own if there are no others."""
+    own, saved = has_own_changes(workspace), _as_saved(workspace)
+    changes = [plan.changes if own else () for plan in saved]
+    incidents = [plan.incidents if own else () for plan in saved]
+    workspace.edit(
+        lambda experiment: experiment.with_changes(changes).with_incidents(incidents),
+        "Forgetting the Changes",
+    )

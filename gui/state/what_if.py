@@ -33,7 +33,11 @@ def _outcome(workspace: Workspace) -> str:
         return ""
     old = rehearsed.race.experiment
     pairs: list[tuple[History | None, History]] = []
-    ghosts = {ghost.plan.name: data.race.ghosts[ghost] for ghost in data.race.earlier}
+    ghosts = {
+        ghost.plan.name: history
+        for ghost, history in data.race.ghosts.items()
+        if ghost in data.race.earlier or ghost.plan in old.trial_plans
+    }
     for run in data.runs():
         index = old.index_of(data.race.experiment.runs[run.number].id)
         if index is None:
@@ -42,4 +46,6 @@ def _outcome(workspace: Workspace) -> str:
             if len(ghost) < data.step and not ghost.finished:
                 return comparisons.UNREHEARSED if workspace.playback.waiting_ghosts else ""
             pairs.append((ghost.until(data.step), run.history))
+        elif len(run.history) > old.plans[index].settings.steps:  # It went on from its old end.
+            pairs.append((None, run.history))
     return comparisons.of_races(pairs, data.step)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from PySide6.QtWidgets import QMainWindow
 
+from normlab.engine.experiments.incident import JUNK, LOST_OPTIMIZER, REPEATED
 from normlab.engine.experiments.view import VIEWS
 from normlab.engine.formats.lectures import lecture_title
 from normlab.engine.formats.sources import built_in_lectures, lesson_id, lesson_title, what_ifs
@@ -19,7 +20,7 @@ from normlab.gui.help.reader import show_help
 from normlab.gui.look.theme import Theme
 from normlab.gui.panels.code_dialog import show_code
 from normlab.gui.panels.view_options import next_option
-from normlab.gui.state import ghosts, looking, playing, steering
+from normlab.gui.state import ghosts, looking, playing, steering, strikes
 from normlab.gui.state.contents import contents
 from normlab.gui.state.lecture import Lecture
 from normlab.gui.state.preferences import SCHEMES, Preferences
@@ -141,6 +142,10 @@ def _run_menu(parts: Parts) -> list[MenuEntry]:
     ) -> Command:
         return Command(name, text, keys, run, None, racing, presenting_keys, repeats=True)
 
+    def striking(kind: str, text: str, key: str, effect: str) -> Command:
+        strike = partial(strikes.strike, workspace, kind)
+        return Command(kind, text, key, strike, enabled=racing, tip=f"{effect} ({key}).")
+
     return [
         Command("play", "&Play or Pause", "Space", parts.lecture.toggle_play),
         repeating("step", "&Step", "S", partial(playing.single_step, workspace)),
@@ -156,6 +161,28 @@ def _run_menu(parts: Parts) -> list[MenuEntry]:
             "rate_down", "Rate &Down", "- Down", partial(steering.nudge_rate, workspace, -1), "-"
         ),
         None,
+        striking(JUNK, "Strike with &Junk", "J", "Train on a few batches of random letters, now"),
+        striking(
+            REPEATED,
+            "Strike with Repe&ats",
+            "Shift+J",
+            "Train on a few batches of one letter over and over, now",
+        ),
+        striking(
+            LOST_OPTIMIZER,
+            "Strike with a Res&tart",
+            "O",
+            "Keep the weights, but lose all that the optimiser remembers, now",
+        ),
+        Command(
+            "skip_incident",
+            "Rewind and Sk&ip",
+            "Shift+W",
+            partial(strikes.rewind_and_skip, workspace),
+            enabled=lambda: strikes.latest_incident(workspace) is not None,
+            tip="Go back to just before the latest incident, and train on without it (Shift+W).",
+        ),
+        None,
         repeating(
             "earlier",
             "Cursor &Earlier",
@@ -169,10 +196,10 @@ def _run_menu(parts: Parts) -> list[MenuEntry]:
         Command("keep", "&Keep", "K", partial(ghosts.keep, workspace), enabled=has_curves),
         Command(
             "forget",
-            "Forget &Mid-run Changes",
+            "Forget &Mid-run Changes and Incidents",
             "",
             partial(steering.forget_changes, workspace),
-            enabled=lambda: any(plan.changes for plan in workspace.experiment.plans),
+            enabled=lambda: any(run.changes or run.incidents for run in workspace.experiment.runs),
         ),
         Command(
             "clear_ghosts",

@@ -21,11 +21,12 @@ from normlab.gui.panels.console_notes import ConsoleNotes
 from normlab.gui.panels.equations import Equations
 from normlab.gui.panels.page_view import PageView
 from normlab.gui.panels.sliders import Sliders
+from normlab.gui.panels.strike_buttons import StrikeButtons
 from normlab.gui.panels.timeline import Timeline
 from normlab.gui.panels.view_options import ViewOptions
 from normlab.gui.panels.view_tabs import ViewTabs
 from normlab.gui.panels.vote import Vote
-from normlab.gui.panels.widgets import ActionButton, link_button, row_of, what_if_button
+from normlab.gui.panels.widgets import ActionButton, keep_room, link_button, row_of, what_if_button
 from normlab.gui.state import narration
 from normlab.gui.state.lecture import Lecture
 from normlab.gui.window.detour import Detour
@@ -82,6 +83,8 @@ class Stage(Guarded, QWidget):
         left = row_of(self.sliders, stretch={self.sliders: 1})  # It holds their room on a page.
         self._console_row = row_of(left, self.what_if, self.all_settings, stretch={left: 1})
         self._console_row.hide()
+        self.strikes = StrikeButtons(actions, QBoxLayout.Direction.LeftToRight)
+        self.strikes.hide()
         self.equations = Equations(workspace, most_columns=4, grows_up=True)
         self.equations.hide()
         self.notes: ConsoleNotes | None = None
@@ -107,6 +110,7 @@ class Stage(Guarded, QWidget):
             column.addWidget(part)
         column.addWidget(self.equations)
         column.addWidget(self._console_row)
+        column.addWidget(self.strikes)
         column.addWidget(self._footer)
         self._columns = QHBoxLayout(self)
         self._columns.setContentsMargins(_SIDE_MARGIN, 2, _SIDE_MARGIN, 4)
@@ -115,7 +119,8 @@ class Stage(Guarded, QWidget):
     def apply_theme(self, theme: Theme) -> None:
         self._card.theme = theme
         self.page_view.set_colours(theme.paper, theme.rule)
-        for part in (self._header, self.why, self.equations, self._console_row, self._footer):
+        rows = self._header, self.equations, self._console_row, self.strikes, self._footer
+        for part in (*rows, self.why):
             part.setStyleSheet(style_sheet(theme))
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
@@ -202,6 +207,8 @@ class Stage(Guarded, QWidget):
         self._console_row.setVisible(shown)
         for part in (self.sliders, self.all_settings):
             part.setVisible(live)
+        keep_room(self.strikes, shown)
+        self.strikes.refresh(shown and live and script.pictured)
         self.equations.refresh(self._card.theme, shown and live and not script.cover)
         if shown and not self.notes:
             self.notes = ConsoleNotes(self._lecture)
