@@ -62,12 +62,7 @@ def headline(
         outcome = _sentence(_outcome(standings), [history.plan for history in histories])
         if len(set(standings.values())) == 1 < len(standings):  # It names no run.
             outcome = outcome.capitalize()
-        # For each run that has come to harm, the incident that came just before, or else None.
-        preludes = {
-            incident_before_harm(runs[name], step) for name in runs if standings[name] in _HARMED
-        }
-        preludes = preludes or {_incident_in_the_news(each, step) for each in histories} - {None}
-        if tells_incidents and any(preludes):
+        if tells_incidents and any(preludes := incidents_behind(histories, step)):
             if (incident := preludes.pop()) and not preludes:
                 return f"After {incident_name(incident)}, {_outcome(standings)}."
             return outcome  # No one thing came before it all.
@@ -81,7 +76,19 @@ def headline(
     return f"{rates.pop() if len(rates) == 1 else ''} {outcome}".strip()
 
 
-def incident_before_harm(history: History, step: int | None = None) -> Incident | None:
+def incidents_behind(histories: Sequence[History], step: int | None) -> set[Incident | None]:
+    """Collect the incident that came just before each run's harm, or None where none did.
+
+    If no run has come to harm, collect those that the runs have lately come through.
+    """
+    if not any(history.plan.incidents for history in histories):
+        return set()
+    if harmed := [each for each in histories if standing(each, step) in _HARMED]:
+        return {_incident_before_harm(each, step) for each in harmed}
+    return {_incident_in_the_news(each, each.clamp(step)) for each in histories} - {None}
+
+
+def _incident_before_harm(history: History, step: int | None) -> Incident | None:
     """Return the incident that shortly preceded the run's latest breakdown, if one did."""
     past = history.until(history.clamp(step) + 1)
     broken = past.judged(Verdict.DAMAGED) | past.judged(Verdict.COLLAPSED)
@@ -94,8 +101,8 @@ def incident_before_harm(history: History, step: int | None = None) -> Incident 
 
 def _incident_in_the_news(history: History, step: int) -> Incident | None:
     """Return the last one to have struck. A rising rate soon becomes the news again."""
-    plan, step = history.plan, history.clamp(step)
-    if plan.settings.schedule == "ramp" and _rises_after(plan, step - 1):
+    plan = history.plan
+    if plan.settings.schedule == "ramp" and _rises_after(plan, max(0, step - 1)):
         return incident_before(plan, step)
     return max((each for each in plan.incidents if each.step <= step), default=None)
 

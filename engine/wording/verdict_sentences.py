@@ -22,6 +22,7 @@ from normlab.engine.training.verdicts import (
     Verdict,
     overall,
 )
+from normlab.engine.wording.incidents import incident_before, incident_name
 from normlab.engine.wording.plain_numbers import decimal, percentage
 from normlab.engine.wording.remarks import run_experiment_note
 from normlab.engine.wording.sixteen_bits import emulation_note, site_in_words
@@ -82,6 +83,8 @@ def _account(history: History, baseline: float | None, step: int | None) -> str:
 
 def _failure(history: History, step: int) -> str:
     failed_at = history.failed_at(step) or 0
+    if incident := incident_before(history.plan, failed_at):
+        return f"step {failed_at} (after {incident_name(incident)})"
     return f"step {failed_at} (rate {decimal(history.lr[failed_at])})"
 
 

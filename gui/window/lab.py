@@ -3,12 +3,13 @@
 from PySide6.QtCore import QObject
 
 from normlab.engine.formats.sources import LAB_FILE, built_in_lessons, lesson_id
+from normlab.engine.wording.headline import incidents_behind
 from normlab.gui.state.lecture import Lecture
 from normlab.gui.state.scenes import Scene, same_work
 from normlab.gui.window.detour import Detour
 from normlab.gui.window.opener import Opener
 
-_EXPLANATION = "lost-input"
+_EXPLANATION, _BAD_BATCHES = "lost-input", "bad-batches"
 
 
 class Lab(QObject):
@@ -40,7 +41,10 @@ class Lab(QObject):
 
     def explain(self) -> None:
         lessons = {lesson_id(path): path for path in built_in_lessons()}
-        self._detour.go_to(lessons[_EXPLANATION])
+        data = self._workspace.data
+        behind = incidents_behind([run.history for run in data.runs()], data.view.cursor)
+        spoiled = behind and all(each and each.spoils_batches for each in behind)
+        self._detour.go_to(lessons[_BAD_BATCHES if spoiled else _EXPLANATION])
 
     def open_lectures(self) -> None:
         """Go to the lesson or page that was left last, or else to the first."""
