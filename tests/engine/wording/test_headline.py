@@ -5,6 +5,7 @@ import pytest
 from normlab.engine import StepRecord, Verdict
 from normlab.engine.training.history import History
 from normlab.engine.wording.headline import headline
+from normlab.engine.wording.verdict_sentences import explain
 from tests.helpers import tiny
 
 RAMP = {"schedule": "ramp", "lr": 1e-3, "lr_end": 0.1, "steps": 600}
@@ -19,11 +20,13 @@ def made_up(*spells, **values):
     """A run on a ramp that had each verdict for so many steps."""
     plan = tiny(**RAMP | values).plans[0]
     verdicts = [Verdict(verdict) for verdict, steps in spells for _ in range(steps)]
+    began = next((step for step, verdict in enumerate(verdicts) if verdict.failed), None)
+    failures = [began if verdict.failed else None for verdict in verdicts]
     return History(
         plan,
         (
-            StepRecord("pre", step, 2.0, plan.rate_at(step), 2.0, verdict, None, 0.5, None)
-            for step, verdict in enumerate(verdicts)
+            StepRecord("pre", step, 2.0, plan.rate_at(step), 2.0, verdict, since, 0.5, None)
+            for step, (verdict, since) in enumerate(zip(verdicts, failures, strict=True))
         ),
     )
 
@@ -134,3 +137,29 @@ def test_a_broken_run_is_given_time_to_come_back():
 )
 def test_names_stay_as_typed_and_many_runs_are_counted(runs, words):
     assert headline({name: made_up(*spells) for name, spells in runs.items()}) == RISING + words
+
+
+def struck(pre, post, step):
+    return pair(pre, post, incident=[{"step": step, "kind": "junk"}])
+
+
+@pytest.mark.parametrize(
+    ("pre", "post", "step", "words"),
+    [
+        (WELL, LOST, 295, "After 5 junk batches, post-norm has collapsed; pre-norm has not."),
+        (WELL, LOST, 100, RISING + "Post-norm has collapsed; pre-norm has not."),
+        (WELL, LOST, 480, RISING + "Post-norm has collapsed; pre-norm has not."),
+        (HURT, LOST, 398, "Post-norm has collapsed; pre-norm is damaged."),
+        (WELL, WELL, 480, "After 5 junk batches, both are learning."),
+        (WELL, WELL, 100, RISING + "Both are learning."),
+    ],
+)
+def test_harm_is_put_down_to_an_incident_only_if_it_followed_one(pre, post, step, words):
+    runs = struck(pre, post, step)
+    assert headline(runs) == words
+    assert headline(runs, tells_incidents=False).startswith(RISING)
+
+
+def test_a_card_names_the_incident_in_place_of_the_rate():
+    assert "step 300 (after 5 junk batches)" in explain(struck(WELL, LOST, 295)["post-norm"], 2.9)
+    assert "step 300 (rate" in explain(struck(WELL, LOST, 100)["post-norm"], 2.9)
