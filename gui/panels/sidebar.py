@@ -129,7 +129,8 @@ class Sidebar(QScrollArea):
             part.setVisible(self._in_lesson and bool(self.sliders.keys))
         has_incidents = any(run.incidents for run in self._workspace.running.runs)
         offered = stands_in or self._workspace.in_lab or has_incidents
-        self.strikes.refresh(offered and not (on_console or self.on_cover or self._workspace.study))
+        offered &= not (on_console or self.on_cover or self._workspace.study)
+        self.strikes.refresh(offered, self._workspace.data.step > 0)
         self.equations.refresh(theme, stands_in or (self._workspace.in_lab and not on_console))
         self.what_if.setVisible(self._workspace.in_lab or self._workspace.presenting)
         self.reset.setVisible(self._actions["reset"].isEnabled())

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QBoxLayout, QWidget
 from normlab.engine.experiments.incident import JUNK, LOST_OPTIMIZER, REPEATED
 from normlab.gui.panels.widgets import ActionButton, keep_room, link_button, plain_label, row_of
 
-_LABELS = {JUNK: "Junk", REPEATED: "Repeats", LOST_OPTIMIZER: "Restart"}
+_LABELS = {JUNK: "Junk", REPEATED: "Repeats", LOST_OPTIMIZER: "Lost state"}
 
 
 class StrikeButtons(QWidget):
@@ -29,6 +29,8 @@ class StrikeButtons(QWidget):
         else:
             layout.addWidget(row_of(title, *buttons, self.skip))
 
-    def refresh(self, shown: bool) -> None:
+    def refresh(self, shown: bool, begun: bool) -> None:
         self.setVisible(shown)
+        for button in self.kinds.values():
+            button.setEnabled(begun)
         self.skip.setVisible(self._skip_action.isEnabled())

@@ -170,9 +170,9 @@ def _run_menu(parts: Parts) -> list[MenuEntry]:
         ),
         striking(
             LOST_OPTIMIZER,
-            "Strike with a Res&tart",
+            "Strike with Los&t Optimiser State",
             "O",
-            "Keep the weights, but lose all that the optimiser remembers, now",
+            "Restart the optimiser now, as a job does that saved only its weights",
         ),
         Command(
             "skip_incident",

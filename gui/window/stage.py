@@ -208,7 +208,8 @@ class Stage(Guarded, QWidget):
         for part in (self.sliders, self.all_settings):
             part.setVisible(live)
         keep_room(self.strikes, shown)
-        self.strikes.refresh(shown and live and script.pictured)
+        racing = live and script.pictured and not self._workspace.study
+        self.strikes.refresh(shown and racing, self._workspace.data.step > 0)
         self.equations.refresh(self._card.theme, shown and live and not script.cover)
         if shown and not self.notes:
             self.notes = ConsoleNotes(self._lecture)

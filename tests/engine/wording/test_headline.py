@@ -161,5 +161,5 @@ def test_harm_is_put_down_to_an_incident_only_if_it_followed_one(pre, post, step
 
 
 def test_a_card_names_the_incident_in_place_of_the_rate():
-    assert "step 300 (after 5 junk batches)" in explain(struck(WELL, LOST, 295)["post-norm"], 2.9)
-    assert "step 300 (rate" in explain(struck(WELL, LOST, 100)["post-norm"], 2.9)
+    assert "step 400 (after 5 junk batches)" in explain(struck(WELL, HURT, 395)["post-norm"], 2.9)
+    assert "step 400 (rate" in explain(struck(WELL, HURT, 100)["post-norm"], 2.9)

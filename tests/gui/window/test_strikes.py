@@ -122,9 +122,8 @@ def test_in_a_presented_lesson_it_is_a_what_if(app):
     rehearsed = app.losses
     app.press("J")
     app.finish()
-    words = words_of(app.slide)
-    assert "What if: 5 junk batches" in words
-    assert "(before: " in words
+    app.until(lambda: "(before: " in app.slide.script.page.text, 20)
+    assert "What if: 5 junk batches at step 6" in words_of(app.slide)
     assert not app.document.experiment.runs[0].incidents
     app.press("Backspace")
     assert (incidents(app), app.losses) == ([(), ()], rehearsed)
