@@ -11,6 +11,8 @@ A layer declares its parameters when it is built. Its `forward` keeps what `back
 `backward` takes dy, the loss's gradient with respect to the output, writes its parameters'
 gradients, and returns dx, the gradient with respect to the input.
 
+Sixteen bits are emulated by `RoundedLinear` and `RoundedAttention`, which a first reading can skip.
+
 The buffer rule. Layers reuse their large arrays from step to step, and take them from `Buffers`:
     own      Belongs to one layer, and lasts from its forward pass to its backward pass. What
              `forward` returns is such an array. No layer needs its own output again, so the

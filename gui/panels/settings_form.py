@@ -156,6 +156,10 @@ class SettingsForm(QWidget):
                 widget.setMinimumWidth(24)
             if key == "lr":  # Its slider must not cut off the exponent.
                 widgets[0].setMinimumWidth(self.fontMetrics().horizontalAdvance("  8.88e-8  "))
+            if key == "precision":  # In a narrow panel it takes a line, to show "(emulated)" whole.
+                longest = f"{plain_value(key, 'bfloat16')} ▾▾▾▾"
+                widgets[0].setMinimumWidth(self.fontMetrics().horizontalAdvance(longest))
+                form.setRowWrapPolicy(QFormLayout.RowWrapPolicy.WrapLongRows)
             form.addRow(label, row_of(*widgets, stretch=stretch))
             if key == "pretrained":
                 form.addRow(self.fixed_note)

@@ -190,7 +190,8 @@ def incident_plan_of(case):
 
 SIXTEEN_BIT_SEEDS = range(5)
 SIXTEEN_BIT_CASES = {
-    f"{name}-{precision}": {"precision": precision, "optimizer": "sgd", "lr": 0.1, "hidden": 6} | values
+    f"{name}-{precision}": {"precision": precision, "optimizer": "sgd", "lr": 0.1, "hidden": 6}
+    | values
     for precision in ("float16", "bfloat16")
     for name, values in {
         "pre": {"placement": "pre"},

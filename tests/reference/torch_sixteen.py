@@ -5,7 +5,13 @@ import torch
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from tests.reference.cases import FIXTURES, SIXTEEN_BIT_CASES, SIXTEEN_BIT_SEEDS, awkward_floats, sixteen_bit_model
+from tests.reference.cases import (
+    FIXTURES,
+    SIXTEEN_BIT_CASES,
+    SIXTEEN_BIT_SEEDS,
+    awkward_floats,
+    sixteen_bit_model,
+)
 from tests.reference.torch_model import TorchModel, make_optimizer
 
 

@@ -7,7 +7,13 @@ from normlab.engine.model.precisions import EMULATED, PRECISIONS
 from normlab.engine.model.transformer import build_model
 from normlab.engine.optimizing.optimizers import Optimizer
 from normlab.engine.settings.table import Settings
-from tests.reference.cases import FIXTURES, SIXTEEN_BIT_CASES, SIXTEEN_BIT_SEEDS, awkward_floats, sixteen_bit_model
+from tests.reference.cases import (
+    FIXTURES,
+    SIXTEEN_BIT_CASES,
+    SIXTEEN_BIT_SEEDS,
+    awkward_floats,
+    sixteen_bit_model,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 WINDOWS = np.array([[0, 1, 2]])

@@ -43,6 +43,15 @@ def folders(tmp_path_factory):
     return {kind: write_checkpoint(root / f"tiny-{kind}", kind) for kind in KINDS}
 
 
+def test_a_pretrained_model_trains_in_sixteen_bits(folders):
+    plain, rounded = (
+        make_run(build_experiment(pretrained=str(folders["gpt2"]), precision=each).plans[0])
+        for each in ("float32", "bfloat16")
+    )
+    for _ in range(2):
+        assert 0 < abs(rounded.advance().loss - plain.advance().loss) < 0.05
+
+
 def assert_matches_hugging_face(source, name, tolerance):
     theirs = json.loads(FILE.read_text())[name]
     run = make_run(build_experiment(pretrained=source).plans[0])

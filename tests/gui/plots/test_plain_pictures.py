@@ -99,6 +99,17 @@ def test_the_baseline_stops_at_a_label_and_a_run_that_never_learned_says_so():
     assert "post-norm never learned" in [each.text for each in written]
 
 
+def test_an_overflow_is_named_on_the_plot_and_the_card():
+    data = raced(placement="pre", precision="float16", lr=300, depth=1, steps=20)
+    with laid_out("train", data, SLIDE) as figure:
+        as_image(figure)
+        written = [each.text for each in figure.charts[0].written]
+        (card,) = cards(data, figure.theme)
+    assert "overflow in block 1’s query, key and value matrices" in written
+    assert card.heading.startswith("pre-norm (emulated): ")
+    assert "overflowed in block 1’s query" in card.sentence
+
+
 def test_plain_pictures_leave_out_letters_and_codes(kicked):
     loss = words("train", kicked.looking(plain=True))
     assert all(text in loss for text in ("loss (lower is better)", "learning rate", "0.003"))
