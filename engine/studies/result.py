@@ -183,9 +183,10 @@ class SweepResult:
 
     def rows_of(self, cells: Mapping[Cell, CellResult]) -> Iterator[dict[str, Any]]:
         layout = self.layout
+        label_varies = not {"model", "precision"}.isdisjoint(layout.keys)
         for cell, outcome in sorted(cells.items()):
             plan = layout.named.plans[cell.run]
-            settings = layout.settings(cell) if "model" in layout.keys else plan.settings
+            settings = layout.settings(cell) if label_varies else plan.settings
             row = {"run": plan.name, "lr": cell.lr, "depth": cell.depth, "seed": cell.seed}
             row |= {key: finite_or_none(getattr(outcome, key)) for key in OUTCOME_COLUMNS}
             row |= {"verdict": outcome.verdict.value, "model": model_label(settings)}

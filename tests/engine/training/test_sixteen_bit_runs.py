@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from normlab.engine import build_experiment, run
+from normlab.engine import build_experiment, run, sweep
 from normlab.engine.experiments.grid import Grid
 from normlab.engine.settings.table import Settings
 from normlab.engine.training import costs
@@ -79,6 +79,12 @@ def test_labels_say_emulated():
     swept = small(sweep={"precision": ["float32", "float16"]})
     assert experiment_note(swept.plans, swept.grid) == "Sixteen bits are emulated."
     assert experiment_note(pair.plans[1:], Grid()) == "Emulated bfloat16."
+
+
+def test_a_sweep_over_precision_labels_its_emulated_rows():
+    grid = {"precision": ["float32", "float16"], "lr": [1e-3], "seed": [0]}
+    models = {row["precision"]: row["model"] for row in sweep(small(sweep=grid), jobs=1).rows()}
+    assert models == {"float32": "transformer", "float16": "transformer (emulated float16)"}
 
 
 def test_the_memory_estimate_counts_the_rounded_copies_of_a_run_and_its_reader():
