@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from normlab.engine.practice.answers import Answer, is_right
-from normlab.engine.practice.faults import TREATMENTS
+from normlab.engine.practice.faults import FAULTS, TREATMENTS, Fault
 from normlab.engine.practice.tasks import Task, in_words
 from normlab.gui.practice.parts import RIGHT, WRONG
 
@@ -32,17 +32,22 @@ def _chosen(task: Task, choice: str) -> str:
     return f"{task.choices.get(choice, choice)}."
 
 
+def _what_it_would_show(fault: Fault) -> Section:
+    return Section("You said", f"{fault.label}. That looks different: {fault.giveaway}")
+
+
 def sections(task: Task, answer: Answer) -> list[Section]:
-    said = Section("You said", _chosen(task, answer.choice))
     if task.kind == "diagnose":
         cure = TREATMENTS[task.fault.cure].label
+        mistaken = None if is_right(task, answer) else FAULTS.get(answer.choice)
         return [
-            *([] if is_right(task, answer) else [said]),
             Section("The cause", f"{task.fault.label}. {task.fault.harm}"),
             Section("The hidden settings", task.settings_in_words),
             Section("The cure", f"{cure}. That is the cured run in the picture."),
             Section("What gave it away", task.fault.giveaway),
+            *([_what_it_would_show(mistaken)] if mistaken else []),
         ]
+    said = Section("You said", _chosen(task, answer.choice))
     if not answer.observed:
         return [said]
     happened = Section("What happened", _chosen(task, answer.observed))

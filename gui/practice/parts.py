@@ -26,6 +26,7 @@ def page_style(theme: Theme) -> str:
     paper, accent = theme.paper.name(), theme.accent.name()
     return f"""
     QToolButton#play:disabled {{ background: {theme.rule.name()}; color: {theme.muted.name()} }}
+    QFrame#card QToolButton#tab {{ padding-left: 3px; padding-right: 3px }}
     QToolButton#tab:disabled {{ color: {theme.faded(theme.ink, 0.35).name()} }}
     QFrame#card {{ background: {paper}; border: 1px solid {theme.rule.name()}; border-radius: 8px }}
     QLabel#right {{ color: {"#6FD6A0" if theme.dark else "#0B7040"} }}
@@ -57,7 +58,7 @@ def column_of(*widgets: QWidget, spacing: int = 6) -> QWidget:
     layout.setSpacing(spacing)
     for widget in widgets:
         layout.addWidget(widget)
-    layout.addStretch()
+    layout.addStretch(1)
     return column
 
 

@@ -25,7 +25,7 @@ def is_done(task: Task, answer: Answer) -> bool:
 
 class Session(QObject):
     changed = Signal()
-    notice = Signal(str)
+    notice = Signal(str)  # An empty one takes the last away.
 
     def __init__(self, runs: Runs, parent: QObject) -> None:
         super().__init__(parent)
@@ -70,10 +70,12 @@ class Session(QObject):
         self.go_to(self.next_task)
 
     def sign_out(self) -> None:
+        self.notice.emit("")
         self.sheet, self.tasks = Sheet("", HANDED_IN_SET, ()), ()
         self.go_to(None)
 
     def begin_another_set(self) -> None:
+        self.notice.emit("")
         try:
             self._progress.begin(self.sheet.set_number + 1)
             self.sign_in(self.sheet.student)
@@ -107,6 +109,7 @@ class Session(QObject):
                 return answer
             return replace(answer, choice=choice)
 
+        self.notice.emit("")
         if self._store(committed, "Your answer is not committed yet"):
             self.treatment = ""
         self._show()
@@ -120,6 +123,7 @@ class Session(QObject):
                 return answer
             return replace(answer, treatments=(*answer.treatments, treatment))
 
+        self.notice.emit("")
         stored = self._store(tried, "The treatment was not tried")
         if stored and self.task and treatment in self.answer(self.task).treatments:
             self.treatment = treatment
@@ -153,6 +157,7 @@ class Session(QObject):
 
     def try_again(self) -> None:
         """Go on after the training, or the storing of its outcome, has failed."""
+        self.notice.emit("")
         self._show()
 
     # Handing in

@@ -51,7 +51,7 @@ class TaskPage(QWidget):
         self.commit = main_button(
             "Commit to this answer", "You cannot change it afterwards. (Enter)", self._commit
         )
-        self.next = main_button("Next task", "Go on. (Enter)", session.go_on)
+        self.next = main_button("Next", "Go on. (Enter)", session.go_on)
         keep_room(self.commit)  # A double click on it must not land on Next.
         self._side = scrolling(column_of(self._asking, self._telling))
         self._side.setFixedWidth(Theme().px(_SIDE_EMS))
@@ -126,7 +126,6 @@ class TaskPage(QWidget):
         self.commit.setEnabled(bool(self.choices.chosen))
         self.next.setVisible(committed)
         self.next.setEnabled(done)
-        self.next.setText("See your score" if task is self._session.tasks[-1] else "Next task")
         if committed:
             self._show_answer(task, answer)
         else:

@@ -10,6 +10,7 @@ from PySide6.QtCore import QPointF
 from PySide6.QtTest import QTest
 
 from normlab.engine.base import files
+from normlab.engine.experiments.view import METRICS
 from normlab.engine.practice.answers import is_right, read_sheet
 from normlab.engine.practice.cases import with_values
 from normlab.engine.practice.faults import FAULTS
@@ -168,6 +169,7 @@ def test_a_full_disk_reveals_nothing_and_a_damaged_file_loses_nothing(app, monke
     ada.watch()
     before, folder = ada.stored, Progress("Ada", pytest.fail).folder
     assert before[0].observed
+    assert not ada.page.message.text
     (folder / "set-1.json").write_bytes(b'{"stud')
     app.press("Ctrl+1", "Ctrl+3")
     assert "restored" in ada.page.message.text
@@ -227,7 +229,8 @@ def test_no_picture_of_a_sick_run_tells_of_its_settings(app, monkeypatch):
             for chart in figure.charts:
                 for x in range(0, chart.width(), 20):
                     words += chart.hover_lines(QPointF(x, chart.height() / 2))
-            assert not [*filter(telling.search, words)], (name, measurement.label)
+            own_words = {*words} - {metric.hint for metric in METRICS.values()}
+            assert not [*filter(telling.search, own_words)], (name, measurement.label)
         if name == "no-skip":  # Its gain of 0 must not be drawn on the healthy run's 1.
             assert figure.charts[0].y_axis.low < -1
         styles = figure.charts[0].styles(figure.source())
