@@ -1,4 +1,4 @@
-"""Made-up losses on both sides of every threshold in docs/model.md.
+"""Made-up losses on both sides of every threshold of the verdicts.
 
 The baseline is 3, so the margin is 0.15, and the first loss is 4 unless a test says otherwise.
 """
