@@ -11,7 +11,7 @@ from normlab.engine.experiments.plan import RunPlan
 from normlab.engine.experiments.view import View
 from normlab.engine.practice.cases import Recipe, with_values
 
-_RATE_FACTOR = 30
+_RATE_FACTOR = 100
 _WARM_UP = 120  # steps
 
 
@@ -82,8 +82,8 @@ _FAULTS = (
         view=View("train"),
         cure="lower-rate",
         recipe=Recipe(
-            {"placement": "post", "lr": (0.006, 0.007), "warmup": (220, 230, 240), "steps": 250},
-            {"lr": (0.18, 0.21)},
+            {"placement": "post", "lr": (0.002, 0.0022), "warmup": (220, 230, 240), "steps": 250},
+            {"lr": (0.2, 0.22)},
             "Raise the rate to {lr}.",
             "fails",
         ),
@@ -92,13 +92,13 @@ _FAULTS = (
         name="low-rate",
         label="Too low a rate, and nothing else",
         harm="Each step is too small to get anywhere in time.",
-        giveaway="The loss creeps down, and the rate is under 0.0001. Unlike with 16-bit weights, "
-        "nearly every weight moves at each step.",
+        giveaway="The loss creeps down, and the rate is tiny: 2e-5 (0.00002) or less. Unlike with "
+        "16-bit weights, nearly every weight moves at each step.",
         view=View("train"),
         cure="higher-rate",
         recipe=Recipe(
-            {"lr": (0.0012, 0.0009, 0.0015), "depth": (3, 2), "steps": 300},
-            {"lr": (4e-5, 3e-5, 5e-5)},
+            {"lr": (0.001, 0.0015, 0.002), "depth": (3, 2), "steps": 300},
+            {"lr": (1e-5, 1.5e-5, 2e-5)},
             "Lower the rate to {lr}.",
             "slow",
         ),
@@ -107,8 +107,8 @@ _FAULTS = (
         name="no-warm-up",
         label="No warm-up",
         harm="Post-norm cannot stand full-sized steps before it has learned anything.",
-        giveaway="The rate is at its full height from the first step, and the signal is gone "
-        "within 20 steps.",
+        giveaway="The rate is at its full height from the first step, and most of the signal is "
+        "gone within 20 steps.",
         view=View("inside", curves=("signal",), log=True),
         cure="warm-up",
         recipe=Recipe(_POST_NORM, {"warmup": 0}, "Take the warm-up away.", "fails"),
@@ -116,7 +116,7 @@ _FAULTS = (
     Fault(
         name="too-deep",
         label="Too deep for post-norm",
-        harm="Each post-norm block shrinks the signal a little, and the losses multiply.",
+        harm="Each post-norm block shrinks the signal a little, and many leave almost none.",
         giveaway="There are more than a dozen blocks, and the signal fades away along them, even "
         "with a gentle rate and a warm-up.",
         view=View("inside", metric="signal"),
@@ -161,8 +161,15 @@ _FAULTS = (
         view=View("inside", curves=("update_size",)),
         cure="keep-optimizer",
         recipe=Recipe(
-            {"placement": "post", "lr": (0.025, 0.028), "warmup": (100, 110, 120), "steps": 250},
-            {"kind": "lost-optimizer", "step": (152, 160, 168, 176, 144)},
+            {
+                "placement": "post",
+                "depth": 2,
+                "width": 64,
+                "lr": 0.02,
+                "warmup": (100, 110),
+                "steps": 250,
+            },
+            {"kind": "lost-optimizer", "step": (152, 168, 160, 176, 144, 160)},
             "At step {step}, restart from the saved weights, without the optimiser's state.",
             "spike",
         ),

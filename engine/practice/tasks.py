@@ -11,6 +11,7 @@ from normlab.engine.experiments.experiment import Experiment, RunSpec
 from normlab.engine.experiments.plan import RunPlan
 from normlab.engine.practice.cases import OUTCOMES, VARIANTS, Case
 from normlab.engine.practice.faults import FAULTS, NEAR_MISSES, TREATMENTS, Fault
+from normlab.engine.settings.table import Settings
 from normlab.engine.wording.plain_numbers import decimal
 
 SET_VERSION = 1  # Raise it whenever the draw or the table changes: old answers no longer fit.
@@ -75,6 +76,8 @@ def in_words(plan: RunPlan) -> str:
     sentences = [
         f"{settings.depth} blocks with {kind}, at a rate of {decimal(settings.lr)}, with {warm_up}."
     ]
+    if settings.width != Settings.width:
+        sentences.append(f"Its width is {settings.width}.")
     if settings.precision == "bfloat16":
         weights = "a 32-bit copy" if settings.master_weights else "no 32-bit copy"
         sentences.append(f"It computes in 16 bits (emulated), with {weights} of its weights.")

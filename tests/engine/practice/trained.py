@@ -49,8 +49,8 @@ def giveaways_in(history):
     leap = 1 + np.diff(loss).argmax()
     shown = {
         "high-rate": drifts_back and rate[best] < 0.1 < rate[-1],
-        "low-rate": creeps and rate.max() < 1e-4 and unmoved.max() < 0.1,
-        "no-warm-up": rate[0] == rate.max() and history.profile("signal", 20)[-1] < 0.02,
+        "low-rate": creeps and rate.max() <= 2e-5 and unmoved.max() < 0.1,
+        "no-warm-up": rate[0] == rate.max() and history.profile("signal", 20).mean() < 0.2,
         "too-deep": len(signal) > 12 and signal[-1] < signal[0] / 10 and rate[0] < rate[-1] < 0.01,
         "no-skip": not history.metric("skip_gain").any(),
         "junk": loss[leap] > loss[0] > loss[leap - 1] + 1 and moves[steps > 100].max() < 0.5,
