@@ -98,6 +98,7 @@ def _validation_near(run: ShownRun, step: int) -> str:
 class LossChart(TimeChart):
     title = "Loss plot"
     detailed = counts_tokens = True
+    thin_strength = 0.4  # of the colour, in the curve of every step
     closes_in = True  # on the curves, once they have ended
     headlined = False  # under a headline that tells of failures and how to start, it says less
 
@@ -211,7 +212,8 @@ class LossChart(TimeChart):
             self._step_curve(line.times, line.losses, pale)
         for line in self.lines:
             faint = Style(
-                theme.faded(line.style.colour, 0.4), weight=0.25 if theme.exporting else 0
+                theme.faded(line.style.colour, self.thin_strength),
+                weight=0.25 if theme.exporting else 0,
             )
             if data.view.seeds:
                 thin_line = faint._replace(colour=line.style.colour)

@@ -33,7 +33,7 @@ def _chosen(task: Task, choice: str) -> str:
 
 
 def _what_it_would_show(fault: Fault) -> Section:
-    return Section("You said", f"{fault.label}. That looks different: {fault.giveaway}")
+    return Section("You said", f"{fault.label}. That would look different. {fault.giveaway}")
 
 
 def sections(task: Task, answer: Answer) -> list[Section]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from PySide6.QtGui import QColor
+from PySide6.QtGui import QColor, QResizeEvent
 
 from normlab.engine.experiments.plan import RunPlan
 from normlab.gui.figures.figure import ChartPlace, Entry
@@ -45,6 +45,7 @@ class PartsTheme(Theme):
 
 
 class _LossChart(LossChart):
+    thin_strength = 0.8  # A leap in one step is evidence.
     closes_in = False  # That would cut off the start, and the leaps that are compared with it.
 
 
@@ -71,3 +72,6 @@ class TaskFigure(RaceFigure):
 
     def shows_equations(self) -> bool:
         return False
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.lay_out()

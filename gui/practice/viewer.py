@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QFrame, QSizePolicy, QVBoxLayout
+from PySide6.QtWidgets import QBoxLayout, QFrame, QSizePolicy, QVBoxLayout, QWidget
 
 from normlab.gui.look.theme import Theme
 from normlab.gui.panels.widgets import flat_button, plain_label, row_of
@@ -30,8 +30,15 @@ class Viewer(QFrame):
             tab.setObjectName("tab")
             tab.setCheckable(True)
             self.tabs[each] = tab
-        self._tab_row = row_of(*self.tabs.values())
+        tabs, half = [*self.tabs.values()], (len(self.tabs) + 1) // 2
+        self._halves = row_of(*tabs[:half]), row_of(*tabs[half:])  # A narrow window stacks them.
+        self._tab_row = QWidget()
         self._tab_row.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self._tab_layout = QBoxLayout(QBoxLayout.Direction.LeftToRight, self._tab_row)
+        self._tab_layout.setContentsMargins(0, 0, 0, 0)
+        self._tab_layout.setSpacing(4)
+        for stretch, row in enumerate(self._halves):
+            self._tab_layout.addWidget(row, stretch)
         self.explanation = plain_label(wrap=True)
         self.explanation.setMinimumHeight(Theme().px(_EXPLANATION_EMS))
         self._layout = QVBoxLayout(self)
@@ -61,6 +68,9 @@ class Viewer(QFrame):
     def refresh(self, desk: Theme) -> None:
         for each, tab in self.tabs.items():
             tab.setChecked(each is self.measurement)
+        fits = sum(row.sizeHint().width() for row in self._halves) < self._tab_row.width()
+        directions = QBoxLayout.Direction
+        self._tab_layout.setDirection(directions.LeftToRight if fits else directions.TopToBottom)
         self.explanation.setText(self.measurement.explanation)
         font_px = desk.enlarged_for(self.window().size()).font_px
         theme = PartsTheme(desk.dark, font_px, hints=False, pixel_ratio=desk.pixel_ratio)
