@@ -20,8 +20,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog
 
 from normlab.engine.formats.experiment_file import parse_experiment
-from normlab.engine.formats.lectures import lesson_paths
-from normlab.engine.formats.sources import load_experiment
+from normlab.engine.formats.sources import LAB_FILE, load_experiment
 from normlab.engine.training.race import Race
 from normlab.gui.desktop.folders import config_folder
 from normlab.gui.desktop.memory import manage_memory
@@ -285,14 +284,14 @@ class Monkey:
         self.app.drop(self.folder / self.random.choice(["figure.png", "saved.toml"]))
 
     def relaunch(self):
-        """Only an experiment with no file and no edit gives way to the first lesson."""
+        """Only an experiment with no file and no edit gives way to the Lab."""
         self.app.close()
         left, self.app = self.app.document.current, self.launch()
         if left.path or left.modified:
             assert self.app.document.experiment == left.experiment
             self.checks["relaunches"] += 1
         else:
-            assert self.app.document.path == lesson_paths()[0]
+            assert self.app.document.path == LAB_FILE
 
     def practise(self):
         """No key in Practice changes the work behind it, or an answer that was committed."""
