@@ -179,7 +179,8 @@ def test_a_full_disk_reveals_nothing_and_a_damaged_file_loses_nothing(app, monke
 
 def test_the_work_behind_practice_is_paused_and_no_key_reaches_it(app):
     app.playback.set_pace("Slow motion")
-    app.press("N", "Space")
+    app.press("N")
+    app.playback.play()
     before = app.document.experiment, app.data.view
     Student(app, "Ada")
     app.press(*"SRN+K4L", "Space", "Ctrl+Z", "F5", "PgDown", "Ctrl+4", "Right")
