@@ -52,6 +52,11 @@ class _Stroke(pg.PlotCurveItem):
         """The whole chart is painted at every frame, so measuring the curve would gain nothing."""
         return self.viewRect() or QRectF()
 
+    def viewTransformChanged(self) -> None:
+        """pyqtgraph's curve would keep its first `viewRect`, and vanish once the axes left it."""
+        super().viewTransformChanged()
+        pg.GraphicsItem.viewTransformChanged(self)
+
     def paint(self, painter: QPainter, *rest: Any) -> None:
         if draws_vectors(painter):
             _stroke_on_the_page(painter, self.getPath(), self.opts["pen"])

@@ -23,7 +23,7 @@ from normlab.engine.training.record import StepRecord
 from normlab.engine.training.verdicts import Verdict
 from normlab.gui.figures.catalogue import FIGURES
 from normlab.gui.figures.rendering import as_image, dots_an_inch, laid_out, pdf_bytes, svg_bytes
-from normlab.gui.look.theme import Theme
+from normlab.gui.look.theme import Style, Theme
 from normlab.gui.plot_data import PlotData, ProbeResult
 from normlab.gui.plots.axis import Axis, ThemedAxis
 from normlab.gui.plots.items import Curve, Series
@@ -305,3 +305,16 @@ def test_no_plot_has_pyqtgraphs_menu_or_button():
     with pictured("train", data, "screen") as picture:
         for chart in picture.figure.charts:
             assert not chart.view_box.menuEnabled() and chart.plot_item.buttonsHidden
+
+
+def test_a_curve_is_still_painted_after_its_axis_has_moved_far_away(qtbot):
+    qtbot.addWidget(plot := pg.PlotWidget(background="white"))
+    plot.addItem(curve := Curve(Theme()))
+    plot.resize(200, 200)
+    plot.show()
+    for height in (1.0, 50.0):
+        plot.setRange(xRange=(0, 1), yRange=(height - 1, height + 1))
+        flat = Series(np.arange(2.0), np.full(2, height), Style(QColor("red")), False, 1, False)
+        curve.show_series(flat, np.array([0, 100]), clip=False)
+        image = plot.grab().toImage()
+        assert QColor("red") in [image.pixelColor(100, y) for y in range(image.height())]
