@@ -39,7 +39,7 @@ def incident_marks(data: PlotData, time: TimeScale) -> list[IncidentMark]:
     for (incident, stretch), runs in sorted(struck.items()):
         text, spared = incident_name(incident), len(runs) < len(names)
         if not runs:
-            text += " (earlier run only)"
+            text = f"earlier: {text}"
         elif spared:
             listed = ", ".join(names[run] for run in runs)
             text += f" ({listed if len(runs) <= _MOST_NAMED else f'{len(runs)} runs'})"

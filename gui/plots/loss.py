@@ -1,6 +1,7 @@
 """The loss of every run, with the baseline, the ghosts, and where each failure began."""
 
 import math
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -408,18 +409,18 @@ class LossChart(TimeChart):
         obstacles = self.segment_boxes(self.curves), thick, nothing
         rows = np.arange(frame.bottom() - gap, frame.top() + self.em, -LINE * self.em).tolist()
         for mark, band in bands[: -_MOST_LABELS - 1 : -1]:
-            sides = (band.left() - gap, (1.0, 1.0)), (band.right() + gap, (0.0, 1.0))
-            beside = [(x, y, anchor) for y in rows for x, anchor in sides]
-            across = [(frame.center().x(), y, (0.5, 1.0)) for y in rows]  # for a narrow plot
-            clear = (
-                place
-                for places in (beside, across)
-                for segments in obstacles
-                for place in places
-                if self.is_clear(canvas, canvas.box(mark.text, *place), segments)
+            sides = (
+                (f"{mark.text} →", band.left() - gap, (1.0, 1.0)),
+                (f"← {mark.text}", band.right() + gap, (0.0, 1.0)),
             )
-            colour = self.theme.label_colour(self.incident_style(mark))
-            canvas.place(mark.text, clear, colour, backed=True)
+            beside = [(text, (x, y, anchor)) for y in rows for text, x, anchor in sides]
+            across = [(mark.text, (frame.center().x(), y, (0.5, 1.0))) for y in rows]
+            tries = *product(obstacles, beside), *product(obstacles, across)
+            for segments, (text, place) in tries:
+                if self.is_clear(canvas, canvas.box(text, *place), segments):
+                    colour = self.theme.label_colour(self.incident_style(mark))
+                    canvas.write(text, *place, colour, backed=True)
+                    break
 
     def _failures(self) -> list[tuple[Line, int, float]]:
         """List the failures on show, each with its step and its place on the axis."""

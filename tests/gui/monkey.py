@@ -37,6 +37,7 @@ LOOKING = [
     *["Shift+F", "Shift+Z", "Shift+Left", "F5", "Esc", "Esc", "Ctrl+=", "Ctrl+-", "Ctrl+D", "F9"],
 ]
 EDITING = [*"++--WWNK", "Shift+K", "Ctrl+Z", "Ctrl+Z", "Ctrl+Shift+Z", "Right", "Return"]
+EDITING += ["J", "Shift+J", "O", "Shift+W"]
 MOVING = ["PgDown", "PgDown", "PgUp", "Ctrl+PgDown", "Ctrl+Shift+T", "Backspace", "Ctrl+K"]
 ENTRIES = {
     "lr": ["1e-3", "0,02", "3", "1e30", "1e-300", "x"],

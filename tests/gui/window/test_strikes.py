@@ -101,7 +101,7 @@ def test_rewind_and_skip_gives_the_spared_run_over_the_ruined_one(app):
     ghosts = app.data.race.ghosts
     assert [ghost.start for ghost in ghosts] == [4, 4]
     assert [history.loss.tobytes() for history in ghosts.values()] == struck
-    assert "5 junk batches (earlier run only)" in words_of(app.slide)
+    assert "earlier: 5 junk batches" in words_of(app.slide)
     app.press("Ctrl+Z")
     app.rest()
     assert (app.losses, app.data.race.ghosts) == (struck, {})
