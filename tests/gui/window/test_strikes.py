@@ -4,7 +4,8 @@ import pytest
 
 from normlab import engine
 from normlab.engine.experiments.incident import Incident
-from normlab.engine.formats.sources import LAB_FILE
+from normlab.engine.formats.sources import LAB_FILE, lesson_id
+from normlab.gui.state import steering
 from tests.gui.driver import layout_faults, words_of
 from tests.helpers import tiny
 
@@ -40,6 +41,7 @@ def test_a_key_strikes_the_next_step_and_trains_nothing_again(app, key, kind, ma
     assert incidents(app) == [(), ()]
 
 
+@pytest.mark.rehearsal
 def test_replay_save_and_a_png_repeat_a_strike(app, tmp_path):
     spared = losses_of(app.document.path)
     app.step_to(4)
@@ -127,3 +129,23 @@ def test_in_a_presented_lesson_it_is_a_what_if(app):
     assert not app.document.experiment.runs[0].incidents
     app.press("Backspace")
     assert (incidents(app), app.losses) == ([(), ()], rehearsed)
+
+
+@pytest.mark.rehearsal
+def test_junk_at_a_safe_rate_ruins_the_labs_post_norm_and_why_leads_to_its_lesson(launch):
+    def train_to(step):
+        app.playback.play(hurry=True, until=step)
+        app.rest()
+
+    app = launch()
+    train_to(250)
+    steering.set_setting(app.workspace, "lr", 5e-3)
+    train_to(330)
+    app.press("J", "J")
+    train_to(440)
+    assert "After 10 junk batches, post-norm has collapsed" in words_of(app.slide)
+    assert not layout_faults(app.slide)
+    app.click(app.window.stage.why)
+    assert lesson_id(app.document.path) == "bad-batches"
+    app.press("Backspace")
+    assert incidents(launch()) == [(Incident(330, "junk", 10),)] * 2
