@@ -179,7 +179,7 @@ _FAULTS = (
         label="16-bit weights, which round small moves away",
         harm="In 16 bits, a weight plus a small move is the same weight again.",
         giveaway="The loss creeps down as with too low a rate, but from the start most weights do "
-        "not move at all. A higher rate would only hide that.",
+        "not move at all. A higher rate helps too, since larger moves survive the rounding.",
         view=View("inside", curves=("unmoved",)),
         cure="master-weights",
         recipe=Recipe(
