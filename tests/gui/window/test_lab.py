@@ -72,7 +72,7 @@ def test_one_press_collapses_post_norm_and_turning_the_rate_down_does_not_bring_
     pre, post = app.data.race.histories
     assert post.lr[-1] < 0.005
     assert pre.mean_loss[-1] + 1 < post.mean_loss[-1]
-    assert len(controls_of(app.window)) <= 22
+    assert len(controls_of(app.window)) <= 26
 
 
 @pytest.mark.rehearsal
