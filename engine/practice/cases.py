@@ -15,7 +15,7 @@ OUTCOMES = {
     "same": "It learns about as well, or better",
     "spike": "Its loss jumps up, and then recovers",
     "slow": "Its loss keeps falling, but far more slowly",
-    "fails": "It collapses, and stays at the level of guessing",
+    "fails": "It gets stuck at the level of guessing, at once or after learning a little",
     "memorises": "It does well on the training text, and badly on new text",
 }
 

@@ -131,8 +131,9 @@ _FAULTS = (
     Fault(
         name="no-skip",
         label="No skip path",
-        harm="With no way round the branches, the input is soon lost in them.",
-        giveaway="The skip paths carry nothing at all back, even to the last block.",
+        harm="The input has to pass through every branch, and is soon lost in them.",
+        giveaway="The skip-path gain is exactly 0, even at the last block. Other faults only make "
+        "it small.",
         view=View("inside", metric="skip_gain"),
         cure="skip-path",
         recipe=Recipe(

@@ -164,7 +164,8 @@ class RateChart(TimeChart):
         }
         lines = [f"{name}: {rate}" for name, rate in rates.items()]
         distinct = set(rates.values())
-        if len(lines) == len(plans) > 1 and len(distinct) == 1:
+        all_rated = len(self.rated_runs()) == len(self.data.runs())
+        if all_rated and len(lines) == len(plans) > 1 and len(distinct) == 1:
             lines = [f"{distinct.pop()} for every run"]
         marks = self.marks_at(pointer)
         return [f"learning rate {self.moment_at(pointer)}", *lines, *marks] if lines else marks

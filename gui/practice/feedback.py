@@ -13,14 +13,16 @@ class Section(NamedTuple):
     words: str
 
 
-def situation(task: Task) -> tuple[str, str]:
+def situation(task: Task, committed: bool) -> tuple[str, str]:
     """A task's headline, and the line under it."""
     if task.kind == "predict":
         return f"One change: {task.change}", f"The healthy run: {in_words(task.healthy)}"
+    if committed:
+        return task.question, "The cured run is the sick run with its one fault put right."
     return (
         task.question,
-        "The sick run has one fault, and its settings are hidden. "
-        "Compare it with the healthy run in each measurement.",
+        "The sick run has one fault. Compare it with the healthy run in each measurement. "
+        "The settings are hidden, and so is the healthy run's learning rate.",
     )
 
 
@@ -43,7 +45,7 @@ def sections(task: Task, answer: Answer) -> list[Section]:
         return [
             Section("The cause", f"{task.fault.label}. {task.fault.harm}"),
             Section("The hidden settings", task.settings_in_words),
-            Section("The cure", f"{cure}. That is the cured run in the picture."),
+            Section("The cure", f"{cure}."),
             Section("What gave it away", task.fault.giveaway),
             *([_what_it_would_show(mistaken)] if mistaken else []),
         ]

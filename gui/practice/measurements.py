@@ -32,19 +32,19 @@ MEASUREMENTS = (
     Measurement(
         "Signal",
         "How much still tells one character of the input from another, averaged over the blocks. "
-        "Near 0, the model has lost its input and can only guess.",
+        "It falls far below the healthy run's when a model loses its input.",
         _over_steps("signal", log=True),
     ),
     Measurement(
         "Signal by block",
-        "The signal after each block, from the input to the output, with one dot for each block. "
-        "In a healthy run, plenty is left after the last.",
+        "The signal after each block, with one dot for each. In a healthy run, plenty is left "
+        "after the last. It fades in any run that only guesses, so count the blocks too.",
         View("inside", metric="signal"),
     ),
     Measurement(
         "Push",
         "What the blocks add to every character's vector alike. A normed vector has length 1, so "
-        "a push far above 1 drowns it.",
+        "a push of several times that can drown it.",
         _over_steps("push", log=True),
     ),
     Measurement(
@@ -62,7 +62,7 @@ MEASUREMENTS = (
     Measurement(
         "Unmoved",
         "The share of the weights that a step leaves exactly as they were. In a healthy run it is "
-        "near 0, because nearly every weight moves a little.",
+        "near 0. It can also rise late in a run that only guesses, so look at the start.",
         _over_steps("unmoved"),
     ),
     Measurement(

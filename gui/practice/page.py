@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QToolButton, QVBoxLay
 
 from normlab.engine.formats.sources import exercises, lesson_title
 from normlab.engine.practice.answers import is_right
+from normlab.engine.practice.marks import MARKED_SET
 from normlab.gui.look.controls import style_sheet
 from normlab.gui.look.guarded import Guarded
 from normlab.gui.look.theme import Theme
@@ -24,8 +25,9 @@ from normlab.gui.panels.widgets import (
 )
 from normlab.gui.practice.parts import RIGHT, WRONG, page_style
 from normlab.gui.practice.score_page import ScorePage
-from normlab.gui.practice.session import HANDED_IN_SET, Session, is_done
+from normlab.gui.practice.session import Session, is_done
 from normlab.gui.practice.task_page import TaskPage
+from normlab.gui.practice.terms import terms_button
 from normlab.gui.practice.welcome_page import WelcomePage
 
 _PAGE_TURNS: dict[int, int] = {Qt.Key.Key_PageUp: -1, Qt.Key.Key_PageDown: 1}
@@ -58,9 +60,10 @@ class PracticePage(Guarded, QWidget):
         self.save = flat_button("", "It holds your answers so far.", save)
         self.exercises = menu_button("Open exercises  ▾", "Longer questions, with no one answer.")
         self.exercises.menu().aboutToShow.connect(self._list_exercises)
-        for each in (self.sign_out, self.save, self.exercises):
+        self.terms = terms_button()
+        for each in (self.sign_out, self.save, self.exercises, self.terms):
             each.setObjectName("link")
-        links = self.exercises, self.save, self.student, self.sign_out
+        links = self.terms, self.exercises, self.save, self.student, self.sign_out
         self._layout = layout = QVBoxLayout(self)
         layout.setContentsMargins(12, 2, 12, 4)
         layout.setSpacing(4)
@@ -94,8 +97,8 @@ class PracticePage(Guarded, QWidget):
         for part in (self._header, self.sign_out):
             part.setVisible(page is not self.welcome)
         self.save.setVisible(page is self.task)
-        extra = session.sheet.set_number != HANDED_IN_SET
-        whose = f"set {HANDED_IN_SET}'s" if extra else "the"
+        extra = session.sheet.set_number != MARKED_SET
+        whose = f"set {MARKED_SET}'s" if extra else "the"
         for each in (self.save, self.score.save):
             each.setText(f"Save {whose} file to hand in…")
             each.setAccessibleName(each.text())

@@ -10,6 +10,7 @@ from normlab.gui.figures.figure import ChartPlace, Entry
 from normlab.gui.figures.race_figures import RaceFigure
 from normlab.gui.look.theme import Style, Theme
 from normlab.gui.plot_data import ShownRun
+from normlab.gui.plots.axis import Axis
 from normlab.gui.plots.loss import LossChart
 from normlab.gui.plots.metric_curves import CurveChart
 from normlab.gui.plots.profile import ProfileChart
@@ -49,6 +50,13 @@ class _LossChart(LossChart):
     closes_in = False  # That would cut off the start, and the leaps that are compared with it.
 
 
+class _CurveChart(CurveChart):
+    def _fitted_axis(self) -> Axis:
+        """A share keeps its whole scale. Fitted, one weight in 50,000 would look like a fault."""
+        axis = super()._fitted_axis()
+        return axis._replace(low=-0.04, high=1.08) if self._name == "unmoved" else axis
+
+
 class _RateChart(RateChart):
     def rated_runs(self) -> list[ShownRun]:
         """Beside a sick run's rate, the healthy run's would be the answer."""
@@ -63,7 +71,7 @@ class TaskFigure(RaceFigure):
         view = self.data.view
         if view.show == "inside" and not view.curves:
             return [ChartPlace(ProfileChart)]
-        chart = ChartPlace(CurveChart if view.curves else _LossChart)
+        chart = ChartPlace(_CurveChart if view.curves else _LossChart)
         only_healthy = self.data.view.hide and {run.tag for run in self.data.runs()} == {HEALTHY}
         return [chart] if only_healthy else [chart, ChartPlace(_RateChart, 6.8)]
 

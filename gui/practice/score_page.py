@@ -7,10 +7,11 @@ from PySide6.QtWidgets import QFrame, QGridLayout, QVBoxLayout, QWidget
 
 from normlab.engine.practice.answers import is_right
 from normlab.engine.practice.faults import FAULTS, TREATMENTS
+from normlab.engine.practice.marks import MARKED_SET
 from normlab.gui.panels.widgets import button, plain_label, quiet_label, row_of
 from normlab.gui.practice.measurements import measurement_in
 from normlab.gui.practice.parts import column_of, heading, main_button, scrolling
-from normlab.gui.practice.session import HANDED_IN_SET, Session
+from normlab.gui.practice.session import Session
 
 _COLUMNS = {"Fault": 22, "Look at": 12, "How to tell it from the others": 62, "Cure": 22}  # shares
 
@@ -56,8 +57,6 @@ class ScorePage(QWidget):
         right = sum(is_right(task, session.answer(task)) for task in session.tasks)
         self.score.setText(f"You got {right} of {len(session.tasks)} right")
         advice = "Save the file, and hand it in as your course asks."
-        if session.sheet.set_number != HANDED_IN_SET:
-            advice = (
-                f"This set was only for practice. The file to hand in is of set {HANDED_IN_SET}."
-            )
+        if session.sheet.set_number != MARKED_SET:
+            advice = f"This set was only for practice. The file to hand in is of set {MARKED_SET}."
         self.advice.setText(f"{advice} To see a task again, click its number above.")

@@ -9,13 +9,13 @@ from PySide6.QtCore import QObject, Signal
 from normlab.engine.base.errors import InputError
 from normlab.engine.experiments.plan import RunPlan
 from normlab.engine.practice.answers import Answer, Sheet, write_sheet
+from normlab.engine.practice.marks import MARKED_SET
 from normlab.engine.practice.outcomes import outcome_of
 from normlab.engine.practice.tasks import Task, tasks_for
 from normlab.gui.practice.progress import Progress, answer_to
 from normlab.gui.practice.runs import CHANGED, CURED, HEALTHY, SICK, TREATED, Runs
 
 MOST_TRIES = 3
-HANDED_IN_SET = 1
 
 
 def is_done(task: Task, answer: Answer) -> bool:
@@ -30,7 +30,7 @@ class Session(QObject):
     def __init__(self, runs: Runs, parent: QObject) -> None:
         super().__init__(parent)
         self.runs = runs
-        self.sheet = Sheet("", HANDED_IN_SET, ())
+        self.sheet = Sheet("", MARKED_SET, ())
         self.tasks: tuple[Task, ...] = ()  # There are none until a student has given a name.
         self.task: Task | None = None  # on show; with none, the score is
         self.treatment = ""  # on show
@@ -71,7 +71,7 @@ class Session(QObject):
 
     def sign_out(self) -> None:
         self.notice.emit("")
-        self.sheet, self.tasks = Sheet("", HANDED_IN_SET, ()), ()
+        self.sheet, self.tasks = Sheet("", MARKED_SET, ()), ()
         self.go_to(None)
 
     def begin_another_set(self) -> None:
@@ -163,8 +163,8 @@ class Session(QObject):
     # Handing in
 
     def sheet_to_hand_in(self) -> Sheet:
-        sheet = self._progress.read(HANDED_IN_SET)
-        for task in tasks_for(sheet.student, HANDED_IN_SET):
+        sheet = self._progress.read(MARKED_SET)
+        for task in tasks_for(sheet.student, MARKED_SET):
             answer = answer_to(sheet, task.number)
             if answer.choice and not is_done(task, answer):
                 raise InputError(

@@ -119,7 +119,7 @@ class TaskPage(QWidget):
         if (stage := (task, committed, done)) != self._stage:
             is_new = not self._stage or self._stage[0] != task
             self._stage = stage
-            self._enter(task, done, is_new)
+            self._enter(task, committed, done, is_new)
         self._asking.setVisible(not committed)
         self._telling.setVisible(committed)
         self.commit.setVisible(not committed)
@@ -131,13 +131,13 @@ class TaskPage(QWidget):
         else:
             self._show_tries(task, answer)
 
-    def _enter(self, task: Task, done: bool, is_new: bool) -> None:
+    def _enter(self, task: Task, committed: bool, done: bool, is_new: bool) -> None:
         if self.isVisible():
             self.window().setFocus()  # Qt would hand the keys to some other button.
+        headline, situation = feedback.situation(task, committed)
+        self.headline.setText(headline)
+        self.situation.setText(situation)
         if is_new:
-            headline, situation = feedback.situation(task)
-            self.headline.setText(headline)
-            self.situation.setText(situation)
             self.question.setText(task.question if task.kind == "predict" else "Name the cause")
             self.choices.offer(task.choices)
             follow_in_tab_order(self._grid)

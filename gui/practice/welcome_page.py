@@ -12,7 +12,8 @@ _WIDTH_EMS = 50
 _LONGEST_NAME = 100
 _WHAT_HAPPENS = (
     "You get ten tasks, each with a real transformer that trains in front of you.\n"
-    "In some you predict what one change will do. In the others you find a hidden fault."
+    "In some you predict what one change will do. In the others you find a hidden fault.\n"
+    "Your first answer to each task is the one that counts. At the end, you save a file to hand in."
 )
 _ABOUT_THE_NAME = (
     "Type it as your course asks. It decides which tasks you get. Your progress is saved as you "

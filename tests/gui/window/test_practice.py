@@ -13,9 +13,10 @@ from normlab.engine.base import files
 from normlab.engine.experiments.view import METRICS
 from normlab.engine.practice.answers import is_right, read_sheet
 from normlab.engine.practice.cases import with_values
-from normlab.engine.practice.faults import FAULTS
+from normlab.engine.practice.faults import FAULTS, TREATMENTS
 from normlab.engine.practice.outcomes import outcome_of
-from normlab.engine.practice.tasks import tasks_for
+from normlab.engine.practice.tasks import in_words, tasks_for
+from normlab.gui.help.glossary import glossary, uses_in
 from normlab.gui.practice import session as sessions
 from normlab.gui.practice.measurements import MEASUREMENTS, measurement_in
 from normlab.gui.practice.progress import Progress
@@ -199,6 +200,33 @@ def test_an_exercise_opens_as_a_lesson(app):
     assert not app.window.practising.shown
     assert app.document.experiment.title == chosen.text()
     assert app.lecture.slides
+
+
+def test_the_pictures_of_a_sick_run_suggest_nothing_false(app):
+    ada = Student(app, "Ada")
+    ada.answer()
+    app.press("Return")
+    assert "so is the healthy run's learning rate" in ada.task.situation.text()
+    ada.try_treatment(list(TREATMENTS).index("clean-batches"))
+    ada.watch()
+    ada.task.viewer.look_at(measurement_in(FAULTS["16-bit"].view))
+    app.window.refresh()
+    unmoved, rate = ada.task.viewer.figure.charts
+    assert unmoved.y_axis.low <= 0 and unmoved.y_axis.high >= 1
+    readings = rate.reading_at(rate.frame.center())[1:]
+    assert [line.split(":")[0] for line in readings] == ["sick run", "treated run"]
+    ada.answer()
+    assert "hidden" not in ada.task.situation.text()
+
+
+def test_the_terms_of_the_tasks_are_explained_on_the_page(app):
+    terms = Student(app, "Ada").page.terms
+    assert terms.isVisible()
+    card = terms.menu().actions()[0].defaultWidget()
+    explained = {anchor for anchor, term in glossary().items() if f"<b>{term.name}." in card.text()}
+    settings = " ".join(in_words(fault.recipe.case(0).faulty) for fault in FAULTS.values())
+    used = {anchor for anchor, *_ in uses_in(settings)}
+    assert {"post-norm"} <= used - {"step", "batch", "weight"} <= explained
 
 
 def test_every_giveaway_is_a_measurement_on_offer():
