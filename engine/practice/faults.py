@@ -132,8 +132,8 @@ _FAULTS = (
         name="no-skip",
         label="No skip path",
         harm="The input has to pass through every branch, and is soon lost in them.",
-        giveaway="The skip-path gain is exactly 0, even at the last block. Other faults only make "
-        "it small.",
+        giveaway="The skip-path gain is exactly 0, even at the last block. No other fault takes "
+        "it that far.",
         view=View("inside", metric="skip_gain"),
         cure="skip-path",
         recipe=Recipe(
