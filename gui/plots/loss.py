@@ -416,10 +416,10 @@ class LossChart(TimeChart):
             beside = [(text, (x, y, anchor)) for y in rows for text, x, anchor in sides]
             across = [(mark.text, (frame.center().x(), y, (0.5, 1.0))) for y in rows]
             tries = *product(obstacles, beside), *product(obstacles, across)
-            for segments, (text, place) in tries:
-                if self.is_clear(canvas, canvas.box(text, *place), segments):
+            for segments, (text, (x, y, anchor)) in tries:
+                if self.is_clear(canvas, canvas.box(text, x, y, anchor), segments):
                     colour = self.theme.label_colour(self.incident_style(mark))
-                    canvas.write(text, *place, colour, backed=True)
+                    canvas.write(text, x, y, anchor, colour, backed=True)
                     break
 
     def _failures(self) -> list[tuple[Line, int, float]]:
