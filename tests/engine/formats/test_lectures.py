@@ -67,7 +67,7 @@ def test_each_what_if_is_a_question_with_one_short_checked_slide():
         assert (experiment.title[:8], experiment.title[-1]) == ("What if ", "?")
         assert (sources.is_built_in(path), bool(slide.check), slide.stop) == (True, True, None)
         assert len(slide.says.split()) <= 14, slide.says
-        assert (experiment.steps <= 400, len(experiment.trial_plans) <= 6) == (True, True)
+        assert (experiment.steps <= 300, len(experiment.trial_plans) <= 4) == (True, True)
 
 
 def test_a_list_names_files_beside_it_and_built_in_lessons(tmp_path):
