@@ -16,6 +16,7 @@ from normlab.engine.text.corpus import Corpus, load_corpus
 from normlab.engine.training.costs import is_large
 from normlab.engine.training.history import History, typical
 from normlab.engine.training.questions import Answer, Question, question_of
+from normlab.engine.training.verdicts import Verdict
 from normlab.engine.wording.equations import as_mathematics
 from normlab.engine.wording.names import PLAIN_NAMES, named_keys, plain_name
 
@@ -201,6 +202,12 @@ class PlotData:
     @property
     def probed_experiment(self) -> Experiment:
         return self.probe.experiment if self.probe else self.experiment
+
+    @property
+    def harmed(self) -> bool:
+        """Whether a run on show has failed or fallen back, as of the cursor."""
+        verdicts = [run.history.verdict(self.view.cursor) for run in self.runs()]
+        return any(verdict.failed or verdict is Verdict.DAMAGED for verdict in verdicts)
 
     @property
     def nothing_to_draw(self) -> bool:

@@ -20,7 +20,7 @@ from normlab.gui.panels.grid_form import GridForm
 from normlab.gui.panels.run_list import RunList
 from normlab.gui.panels.settings_form import SettingsForm
 from normlab.gui.panels.sliders import Sliders
-from normlab.gui.panels.strike_buttons import StrikeButtons
+from normlab.gui.panels.strike_buttons import JUNK_ALONE, StrikeButtons
 from normlab.gui.panels.widgets import (
     Disclosure,
     follow_in_tab_order,
@@ -56,7 +56,7 @@ class Sidebar(QScrollArea):
         keep_room(self.reset)
         title = plain_label("Try it", bold=True)
         self._try_it = row_of(title, self.reset, stretch={title: 1})
-        self.strikes = StrikeButtons(actions, QBoxLayout.Direction.TopToBottom)
+        self.strikes = StrikeButtons(actions, JUNK_ALONE)
         self.equations = Equations(workspace)
         self.what_if = what_if_button(actions["what_if"])
         self.what_if.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
@@ -130,10 +130,13 @@ class Sidebar(QScrollArea):
         has_incidents = any(run.incidents for run in self._workspace.running.runs)
         offered = stands_in or self._workspace.in_lab or has_incidents
         offered &= not (on_console or self.on_cover or self._workspace.study)
-        self.strikes.refresh(offered, self._workspace.data.step > 0)
+        # The lab stays calm: Why? replaces the strike, and Rewind and skip replaces Put back.
+        in_lab, data = self._workspace.in_lab, self._workspace.data
+        self.strikes.refresh(offered, data.step > 0 and not (in_lab and data.harmed))
+        may_skip = in_lab and offered and self._actions["skip_incident"].isEnabled()
         self.equations.refresh(theme, stands_in or (self._workspace.in_lab and not on_console))
         self.what_if.setVisible(self._workspace.in_lab or self._workspace.presenting)
-        self.reset.setVisible(self._actions["reset"].isEnabled())
+        self.reset.setVisible(self._actions["reset"].isEnabled() and not may_skip)
         self.all_settings.setChecked(unfolded)
         self.form.setVisible(unfolded)
         if unfolded:

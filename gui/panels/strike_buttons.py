@@ -1,36 +1,32 @@
-"""A button for each kind of incident, and one that takes the latest back."""
+"""Buttons that strike the runs with an incident, and one that takes the latest back."""
 
 from collections.abc import Mapping
 
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from normlab.engine.experiments.incident import JUNK, LOST_OPTIMIZER, REPEATED
-from normlab.gui.panels.widgets import ActionButton, keep_room, link_button, plain_label, row_of
+from normlab.gui.panels.widgets import ActionButton, keep_room, link_button, row_of
 
-_LABELS = {JUNK: "Junk", REPEATED: "Repeats", LOST_OPTIMIZER: "Lost state"}
+JUNK_ALONE = {JUNK: "Strike with junk"}  # The Run menu has the others.
+EVERY_KIND = JUNK_ALONE | {REPEATED: "Repeats", LOST_OPTIMIZER: "Lost state"}
 
 
 class StrikeButtons(QWidget):
-    def __init__(self, actions: Mapping[str, QAction], direction: QBoxLayout.Direction) -> None:
+    def __init__(self, actions: Mapping[str, QAction], labels: Mapping[str, str]) -> None:
         super().__init__()
         self._skip_action = actions["skip_incident"]
-        self.kinds = {kind: ActionButton(actions[kind], text=_LABELS[kind]) for kind in _LABELS}
+        self.kinds = {kind: ActionButton(actions[kind], text=labels[kind]) for kind in labels}
         self.skip = link_button(self._skip_action, "Rewind and skip")
-        keep_room(self.skip)
-        stacked = direction is QBoxLayout.Direction.TopToBottom
-        title, buttons = plain_label("Strike with", bold=stacked), list(self.kinds.values())
-        layout = QBoxLayout(direction, self)
+        buttons = *self.kinds.values(), self.skip
+        for button in buttons:
+            keep_room(button)
+        layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(4)
-        if stacked:
-            layout.addWidget(row_of(title, self.skip, stretch={title: 1}))
-            layout.addWidget(row_of(*buttons))
-        else:
-            layout.addWidget(row_of(title, *buttons, self.skip))
+        layout.addWidget(row_of(*buttons))
 
-    def refresh(self, shown: bool, begun: bool) -> None:
+    def refresh(self, shown: bool, may_strike: bool) -> None:
         self.setVisible(shown)
         for button in self.kinds.values():
-            button.setEnabled(begun)
+            button.setVisible(may_strike)
         self.skip.setVisible(self._skip_action.isEnabled())

@@ -9,7 +9,6 @@ from PySide6.QtCore import QEvent, QObject, QPoint, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QAction, QPainter, QPaintEvent
 from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QVBoxLayout, QWidget
 
-from normlab.engine.training.verdicts import Verdict
 from normlab.engine.wording.script import Script
 from normlab.gui.figures.slide import Slide
 from normlab.gui.look.controls import style_sheet
@@ -21,7 +20,7 @@ from normlab.gui.panels.console_notes import ConsoleNotes
 from normlab.gui.panels.equations import Equations
 from normlab.gui.panels.page_view import PageView
 from normlab.gui.panels.sliders import Sliders
-from normlab.gui.panels.strike_buttons import StrikeButtons
+from normlab.gui.panels.strike_buttons import EVERY_KIND, StrikeButtons
 from normlab.gui.panels.timeline import Timeline
 from normlab.gui.panels.view_options import ViewOptions
 from normlab.gui.panels.view_tabs import ViewTabs
@@ -83,7 +82,7 @@ class Stage(Guarded, QWidget):
         left = row_of(self.sliders, stretch={self.sliders: 1})  # It holds their room on a page.
         self._console_row = row_of(left, self.what_if, self.all_settings, stretch={left: 1})
         self._console_row.hide()
-        self.strikes = StrikeButtons(actions, QBoxLayout.Direction.LeftToRight)
+        self.strikes = StrikeButtons(actions, EVERY_KIND)
         self.strikes.hide()
         self.equations = Equations(workspace, most_columns=4, grows_up=True)
         self.equations.hide()
@@ -170,10 +169,7 @@ class Stage(Guarded, QWidget):
 
     def _show_why(self, theme: Theme, room: QRect) -> None:
         """There is something to explain once a run has come to harm."""
-        data = self._workspace.data
-        verdicts = [run.history.verdict(data.view.cursor) for run in data.runs()]
-        harmed = any(verdict.failed or verdict is Verdict.DAMAGED for verdict in verdicts)
-        self.why.setVisible(self._shows_lab and harmed)
+        self.why.setVisible(self._shows_lab and self._workspace.data.harmed)
         if self.why.isVisible():
             self.why.setFont(theme.font(1.2, bold=True))
             self.why.adjustSize()

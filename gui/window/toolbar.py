@@ -155,9 +155,8 @@ class Toolbar(QToolBar):
         self.play.setVisible(not lecture.playlist.page)
         self.play.setText(text)
         self.play.show_icon(theme, shape)
-        self.replay.setVisible(
-            workspace.study.started if workspace.study else workspace.data.step > 0
-        )
+        started = workspace.study.started if workspace.study else workspace.data.step > 0
+        self.replay.setVisible(started and not workspace.in_lab)
         self.lessons.setVisible(not workspace.in_lab)
         sorting = self._sorting
         # The Lab stays bare until a lecture is being put together.

@@ -46,6 +46,15 @@ def rates(app):
     return app.data.race.histories[0].lr
 
 
+def test_it_has_at_most_22_controls_with_its_menus_even_after_a_strike(lab):
+    for key in ("Space", "-", "J"):
+        lab.press(key)
+        lab.finish()
+        lab.window.refresh()
+        assert len(controls_of(lab.window)) <= 22
+    assert lab.sidebar.strikes.skip.isVisible()
+
+
 def test_a_first_launch_shows_the_lab_at_rest(launch):
     app = launch()
     assert "Press Play" in words_of(app.slide)
@@ -72,7 +81,7 @@ def test_one_press_collapses_post_norm_and_turning_the_rate_down_does_not_bring_
     pre, post = app.data.race.histories
     assert post.lr[-1] < 0.005
     assert pre.mean_loss[-1] + 1 < post.mean_loss[-1]
-    assert len(controls_of(app.window)) <= 26
+    assert len(controls_of(app.window)) <= 22
 
 
 @pytest.mark.rehearsal

@@ -284,7 +284,7 @@ def test_the_sorter_exports_and_presents_the_lecture_though_the_lab_is_behind_it
     launch, deck, answer
 ):
     app = launch(deck)
-    app.press("PgDown", "Ctrl+1", "Ctrl+3")
+    app.press("PgDown", "Ctrl+1", "Ctrl+4")
     out = answer(deck.with_name("out.pdf"))
     app.menu("File", "Export the Lecture")
     app.exported()
@@ -333,5 +333,5 @@ def test_a_lesson_stays_after_its_page_when_pages_are_added_before_it(mixed, dec
     app = launch()
     assert lesson_follows(app) == 4
     app.until(lambda: "lessons have moved" in app.message, 10)
-    app.press("Ctrl+3", "Ctrl+Z")
+    app.press("Ctrl+4", "Ctrl+Z")
     assert lesson_follows(launch()) == 3
