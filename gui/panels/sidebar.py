@@ -56,7 +56,7 @@ class Sidebar(QScrollArea):
         keep_room(self.reset)
         title = plain_label("Try it", bold=True)
         self._try_it = row_of(title, self.reset, stretch={title: 1})
-        self.strikes = StrikeButtons(actions, JUNK_ALONE)
+        self.strikes = StrikeButtons(actions, JUNK_ALONE, QBoxLayout.Direction.TopToBottom)
         self.equations = Equations(workspace)
         self.what_if = what_if_button(actions["what_if"])
         self.what_if.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)

@@ -82,7 +82,7 @@ class Stage(Guarded, QWidget):
         left = row_of(self.sliders, stretch={self.sliders: 1})  # It holds their room on a page.
         self._console_row = row_of(left, self.what_if, self.all_settings, stretch={left: 1})
         self._console_row.hide()
-        self.strikes = StrikeButtons(actions, EVERY_KIND)
+        self.strikes = StrikeButtons(actions, EVERY_KIND, QBoxLayout.Direction.LeftToRight)
         self.strikes.hide()
         self.equations = Equations(workspace, most_columns=4, grows_up=True)
         self.equations.hide()

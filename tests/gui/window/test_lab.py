@@ -53,6 +53,7 @@ def test_it_has_at_most_22_controls_with_its_menus_even_after_a_strike(lab):
         lab.window.refresh()
         assert len(controls_of(lab.window)) <= 22
     assert lab.sidebar.strikes.skip.isVisible()
+    assert lab.sidebar.widget().width() <= lab.sidebar.viewport().width()
 
 
 def test_a_first_launch_shows_the_lab_at_rest(launch):
