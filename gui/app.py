@@ -56,6 +56,7 @@ def launch(
         window.refresh()
         return application.exec()
     finally:
+        threads.stop_all(0)
         window.workspace.pool.close()
         if not threads.stop_all(0.2):
             # One step of a very large model can take many seconds. Everything is saved by now.

@@ -290,9 +290,9 @@ class Race:
         try:
             yield
         except WorkerDied as death:
-            _LOG.warning("The race goes on from its checkpoints: %s", death)
             self._drop_models()
-            self._workers.replace_dead()
+            self._workers.replace_dead()  # This raises if the pool was closed on purpose.
+            _LOG.warning("The race goes on from its checkpoints: %s", death)
         except model_cache.NotCached as missing:
             # The round that failed to build the model has the real error.
             errors = [future.exception() for round_ in self.rounds for _, future in round_]

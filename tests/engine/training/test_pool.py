@@ -73,6 +73,16 @@ def test_a_race_and_a_sweep_outlive_stopped_workers(pool, monkeypatch):
     assert (events.count("Finished"), events.count("Lost")) == (2, 0)
 
 
+def test_closing_the_pool_under_a_race_is_not_logged_as_a_death(pool, monkeypatch, caplog):
+    monkeypatch.setattr("normlab.engine.training.race._TINY_JOB", 0)
+    records = iter(Race(tiny(steps=9999).plans, pool=pool))
+    next(records)
+    pool.close()
+    with pytest.raises(WorkerDied, match="have been stopped"):
+        list(records)
+    assert not caplog.records
+
+
 @needs_signals
 def test_a_worker_that_is_still_loading_ignores_ctrl_c(pool):
     worker = pool.worker(0)
