@@ -26,9 +26,7 @@ def pixels(image):
 
 def is_on_show(app, picture):
     how = Qt.AspectRatioMode.IgnoreAspectRatio, Qt.TransformationMode.SmoothTransformation
-    differences = pixels(as_image(app.slide).scaled(picture.size(), *how)) != pixels(picture)
-    # On a chart that has been drawn before, the baseline may meet the axis a pixel away.
-    return differences.reshape(-1, 4).any(axis=1).sum() <= 4
+    return np.array_equal(pixels(as_image(app.slide).scaled(picture.size(), *how)), pixels(picture))
 
 
 @pytest.mark.parametrize("show", ["tokens", pytest.param("signal", marks=pytest.mark.rehearsal)])
