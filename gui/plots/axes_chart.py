@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import ArrayLike
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QPainter, QTransform
 from PySide6.QtWidgets import QStyleOptionGraphicsItem, QWidget
 
@@ -21,7 +21,6 @@ from normlab.gui.plots.chart import Chart
 from normlab.gui.plots.items import ChartRule, Curve, Image, Pixels, RuleLine, Series
 from normlab.gui.plots.scales import spaced_apart
 
-_PAINTED = pg.AxisItem, pg.PlotCurveItem, pg.ImageItem, pg.InfiniteLine
 _RULES_ON_TOP = 10_000
 _WIDEST_MARGIN = 0.55  # of the chart, for the labels
 _NAME_OVERHANG = 1.35  # × `label_width`; only a name wider than this is broken
@@ -205,10 +204,16 @@ class AxesChart(Chart):
 
     # Painting
 
+    def stacked_items(self) -> list[Any]:
+        """From the bottom up. The scene lists them out of order once some have been removed."""
+        rules = sorted(self.rule_lines.values(), key=RuleLine.zValue)
+        strokes = [each.curve for each in self.curves]
+        return [*self.pixels, *strokes, *rules, self.bottom_axis, self.left_axis]
+
     def paint_items(self, painter: QPainter) -> None:
         """The scene could render itself, but Qt's SVG would give each item the last one's clip."""
-        for item in self.scene().items(Qt.SortOrder.AscendingOrder):
-            if item.isVisible() and isinstance(item, _PAINTED):
+        for item in self.stacked_items():
+            if item.isVisible():
                 painter.save()
                 if item.isClipped():
                     painter.setClipRect(self.frame)

@@ -1,6 +1,7 @@
 """One diagnostic over depth and time: a band for each run, with its first block at the bottom."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
@@ -38,6 +39,9 @@ class HeatMapChart(TimeChart):
         self.colour_bar, self.colour_axis = Pixels(), ThemedAxis("right", theme)
         self.addItem(self.colour_bar)
         self.addItem(self.colour_axis)
+
+    def stacked_items(self) -> list[Any]:
+        return [*super().stacked_items(), self.colour_bar, self.colour_axis]
 
     def prepare(self) -> None:
         super().prepare()
