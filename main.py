@@ -267,10 +267,11 @@ def dispatch(command: str | None, args: argparse.Namespace) -> int:
     return open_window(args.source, overrides)
 
 
-def is_importing(frame: FrameType | None) -> bool:
-    """Tell whether the command, whose innermost frame this is, is in the middle of an import."""
+def is_loading(frame: FrameType | None) -> bool:
+    """Tell whether the command, whose innermost frame this is, is importing or starting Qt."""
     while frame and frame.f_code is not main.__code__:
-        if frame.f_code.co_filename.startswith("<frozen importlib"):
+        code = frame.f_code
+        if code.co_filename.startswith("<frozen importlib") or code.co_name == "start_qt":
             return True
         frame = frame.f_back
     return False
@@ -294,7 +295,7 @@ def signals_as_exceptions() -> Iterator[None]:
     def interrupt(number: int, frame: FrameType | None) -> None:
         retries.append(retry := threading.Timer(0.02, signal.raise_signal, [number]))
         retry.start()
-        if not is_importing(frame) and not is_tidying_up():
+        if not is_loading(frame) and not is_tidying_up():
             raise KeyboardInterrupt if number == signal.SIGINT else Terminated(number)
 
     # A program that calls `main` keeps its own arrangements, and so does nohup.

@@ -106,6 +106,8 @@ import os, sys
 from normlab import engine, gui
 result = engine.run(engine.build_experiment(steps=1))
 print("PySide6" in sys.modules, gui.figure(result)._repr_png_()[1:4], os.getenv("QT_QPA_PLATFORM"))
+if sys.platform != "linux":  # Elsewhere the application is a real one, and stays.
+    sys.exit()
 first = gui.figure(result)._repr_png_()
 from PySide6.QtWidgets import QApplication
 own = QApplication(["mine", "-platform", "minimal"])
@@ -116,4 +118,5 @@ print(gui.figure(result)._repr_png_() == first)
     display = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
     env = {key: value for key, value in os.environ.items() if key not in display}
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, env=env, text=True)
-    assert printed.split() == ["False", "b'PNG'", "None", "minimal", "True"]
+    with_its_own = ["minimal", "True"] if sys.platform == "linux" else []
+    assert printed.split() == ["False", "b'PNG'", "None", *with_its_own]
