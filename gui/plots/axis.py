@@ -138,6 +138,9 @@ class ThemedAxis(pg.AxisItem):
         self._labels = [(text, box.center()) for box, _, text in labels]
 
     def write_labels(self, canvas: Canvas) -> None:
+        """A tall font lifts a label clear of the title under it, which would hide it otherwise."""
+        lifts = (0, 0.1, 0.2) if self.orientation == "bottom" else (0,)
+        em = canvas.theme.font_px
         for text, centre in self._labels:
             at = self.mapToScene(centre)
-            canvas.place(text, [(at.x(), at.y(), (0.5, 0.5))])
+            canvas.place(text, [(at.x(), at.y() - lift * em, (0.5, 0.5)) for lift in lifts])
