@@ -51,6 +51,7 @@ class Sorting(QObject):
         self.saver = LectureSaver(lecture, self.arrangement, preferences, window)
         self.stack = QStackedWidget()  # the stage, and then the sorter
         self.sorter: Sorter | None = None  # It is built on first use.
+        self._left_for_lab = False
         self.arrangement.changed.connect(self._refresh)
         self.arrangement.notice.connect(self._workspace.notice)
         self._workspace.notice.connect(self._tell)
@@ -68,6 +69,12 @@ class Sorting(QObject):
     @property
     def shown(self) -> bool:
         return self.stack.currentIndex() > 0
+
+    @property
+    def awaits_view(self) -> bool:
+        """Whether the user has come from the sorter to the lab, to set up a view."""
+        in_sight = self._workspace.in_lab and not (self.shown or self._workspace.presenting)
+        return self._left_for_lab and in_sight
 
     def _built(self) -> Sorter:
         if not self.sorter:
@@ -92,6 +99,7 @@ class Sorting(QObject):
 
     def hide(self) -> None:
         if self.shown:
+            self._left_for_lab = self._workspace.in_lab
             self.stack.setCurrentIndex(0)
             self._window.setFocus()
             self.changed.emit()
@@ -104,7 +112,9 @@ class Sorting(QObject):
 
     def _give_way(self) -> None:
         """What has opened outside the lecture is to be seen."""
-        if not self._playlist.in_lecture:
+        if self._playlist.in_lecture:
+            self._left_for_lab = False
+        else:
             self.hide()
 
     def _refresh(self) -> None:

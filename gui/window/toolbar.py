@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QProgressBar, QSizePolicy, QToolBar
 
 from normlab.engine.experiments.view import Work
 from normlab.engine.formats.lectures import lecture_title
-from normlab.engine.formats.sources import built_in_lectures, is_built_in, lesson_id
+from normlab.engine.formats.sources import built_in_lectures, lesson_id
 from normlab.gui.look.controls import style_sheet
 from normlab.gui.look.theme import Theme
 from normlab.gui.panels.widgets import (
@@ -143,7 +143,6 @@ class Toolbar(QToolBar):
             part.hide()
 
     def refresh(self, theme: Theme) -> None:
-        self.export.show()
         self.present.show()
         workspace, lecture = self._workspace, self._lecture
         again = workspace.playback.finished and not lecture.has_more_to_run
@@ -159,10 +158,10 @@ class Toolbar(QToolBar):
         self.replay.setVisible(started and not workspace.in_lab)
         self.lessons.setVisible(not workspace.in_lab)
         sorting = self._sorting
-        # The Lab stays bare until a lecture is being put together.
-        arranging = bool(sorting.sorter) or not is_built_in(lecture.playlist.source)
-        self.add_view.setVisible(workspace.in_lab and arranging and not sorting.shown)
-        self.sorter.setVisible(not workspace.in_lab or arranging)
+        # The lab has no control to spare, so Add this view comes in place of Export.
+        self.add_view.setVisible(sorting.awaits_view)
+        self.export.setVisible(not sorting.awaits_view)
+        self.sorter.setVisible(sorting.shown or not workspace.in_lab)
         self.sorter.setText("Sorter (not saved)" if sorting.arrangement.modified else "Sorter")
         place = self._place()
         room = self.lessons.width() - theme.px(3)

@@ -56,6 +56,22 @@ def test_it_has_at_most_22_controls_with_its_menus_even_after_a_strike(lab):
     assert lab.sidebar.widget().width() <= lab.sidebar.viewport().width()
 
 
+def test_coming_from_the_sorter_offers_to_add_the_view_and_keeps_to_22_controls(lab):
+    toolbar = lab.window.toolbar
+    for key in ("Space", "J"):
+        lab.press(key)
+        lab.finish()
+    lab.press("Ctrl+4", "Ctrl+1")
+    lab.window.refresh()
+    assert toolbar.add_view.isVisible()
+    assert lab.sidebar.strikes.skip.isVisible()
+    assert len(controls_of(lab.window)) <= 22
+
+    lab.press("Ctrl+2", "Ctrl+1")
+    lab.window.refresh()
+    assert (toolbar.add_view.isVisible(), toolbar.export.isVisible()) == (False, True)
+
+
 def test_a_first_launch_shows_the_lab_at_rest(launch):
     app = launch()
     assert "Press Play" in words_of(app.slide)
