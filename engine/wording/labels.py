@@ -1,7 +1,7 @@
 """An experiment in words: what sets each run apart, what they share, and a figure's caption."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -26,12 +26,14 @@ from normlab.engine.wording.incidents import describe_incidents
 _ALWAYS_STATED = ("lr", "depth", "width", "steps", "seed", "optimizer", "text")
 
 
-def _differing(settings: Settings, others: Iterable[Settings]) -> list[str]:
+def _differing(
+    settings: Settings, others: Iterable[Settings], among: Container[str] = SETTINGS
+) -> list[str]:
     others = list(others)
     return [
         key
         for key in settings.keys_in_effect()
-        if any(getattr(other, key) != getattr(settings, key) for other in others)
+        if key in among and any(getattr(other, key) != getattr(settings, key) for other in others)
     ]
 
 
@@ -66,7 +68,7 @@ def _distinctions(
     plan = experiment.plans[index]
     plans = experiment.plans
     settings, own = plan.settings, experiment.runs[index].overrides
-    keys = [key for key in _differing(settings, (p.settings for p in plans)) if key in own]
+    keys = _differing(settings, (p.settings for p in plans), among=own)
     parts = [textbook.LABEL] if settings.scripted else []
     family = ARCHITECTURES.get(settings.architecture or "", {})
     kinds = []
@@ -126,7 +128,7 @@ def contrast(experiment: Experiment, index: int, shown: Sequence[int]) -> list[s
     settings = plan.settings
     parts = []
     own = {key for run in shown for key in experiment.runs[run].overrides}
-    keys = [key for key in _differing(settings, (p.settings for p in others)) if key in own]
+    keys = _differing(settings, (p.settings for p in others), among=own)
     if len(keys) > 1:  # Listing all that a run lacks would hide what it has.
         keys = [key for key in keys if key in experiment.runs[index].overrides or key == "lr"]
     if settings.wirings[0].init_scale != 1 and "init" not in experiment.runs[index].overrides:
@@ -206,9 +208,9 @@ def _common(lists: Sequence[list[str]]) -> list[str]:
     return [part for part in lists[0] if all(part in each for each in lists)]
 
 
-def swept_labels(experiment: Experiment, grid: Grid) -> list[str]:
-    """Label each run of a sweep, as a class reads it, by what holds for all its cells."""
-    points, found = trained_points(experiment, grid), []
+def swept_labels(points: Sequence[Experiment], grid: Grid) -> list[str]:
+    """Label each run of a sweep, as a class reads it, by what holds at its `trained_points`."""
+    found = []
     for run, plan in enumerate(points[0].plans):
         ignore = [*names.named_keys(plan), *grid.axes]
         extra = _common([_distinctions(point, run, ignore, plain=True) for point in points])

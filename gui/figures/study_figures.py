@@ -12,6 +12,7 @@ from normlab.engine.experiments.view import PROBED
 from normlab.engine.settings.table import display_value
 from normlab.engine.studies.layout import SEED, Layout, grid_of
 from normlab.engine.studies.result import VERDICTS, Edge, SweepResult
+from normlab.engine.studies.trained import trained_points
 from normlab.engine.training import textbook
 from normlab.engine.training.verdicts import Verdict
 from normlab.engine.wording import labels
@@ -110,7 +111,9 @@ class SweepFigure(Figure):
         return self.data.sweep.layout.named if self.data.sweep else self.source()
 
     def label_runs(self, experiment: Experiment) -> list[str]:
-        return labels.swept_labels(experiment, grid_of(experiment))
+        sweep, grid = self.data.sweep, grid_of(experiment)
+        points = sweep.layout.points if sweep else trained_points(experiment, grid)
+        return labels.swept_labels(points, grid)
 
     def slices(self, sweep: SweepResult) -> Slices:
         return Slices(self.data, sweep, axes_on_show(sweep.layout, self.data.view, self.show_in))

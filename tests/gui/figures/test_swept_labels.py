@@ -2,11 +2,16 @@ import pytest
 
 from normlab import engine
 from normlab.engine.experiments.view import Export
+from normlab.engine.studies.trained import trained_points
 from normlab.engine.wording.labels import swept_caption, swept_labels
 from normlab.engine.wording.remarks import alike_note
 from normlab.gui.figures.rendering import laid_out, painted_texts
 from normlab.gui.plot_data import PlotData, RaceResult
 from tests.helpers import tiny
+
+
+def labels_of(experiment):
+    return swept_labels(trained_points(experiment, experiment.grid), experiment.grid)
 
 
 @pytest.mark.parametrize(
@@ -25,16 +30,14 @@ from tests.helpers import tiny
 def test_a_replaced_setting_is_not_named_and_leaves_the_runs_alike(key, own, swept):
     runs = [{"name": name, key: value} for name, value in zip("AB", own, strict=True)]
     experiment = tiny(run=runs, sweep={key: swept})
-    assert {
-        label.removesuffix(" · pre-norm") for label in swept_labels(experiment, experiment.grid)
-    } == {"A", "B"}
+    assert {label.removesuffix(" · pre-norm") for label in labels_of(experiment)} == {"A", "B"}
     assert "are now alike" in alike_note(experiment, experiment.grid)
     assert not alike_note(experiment)
 
 
 def test_what_the_sweep_leaves_alone_is_still_named():
     experiment = tiny(run=[{"depth": 1}, {"depth": 3}], sweep={"lr": [1e-3, 1e-2]})
-    assert swept_labels(experiment, experiment.grid) == ["pre-norm, 1 block", "pre-norm, 3 blocks"]
+    assert labels_of(experiment) == ["pre-norm, 1 block", "pre-norm, 3 blocks"]
     assert not alike_note(experiment, experiment.grid)
 
 
