@@ -117,8 +117,7 @@ class StabilityMapChart(AxesChart):
             box, run = self._box(band, 0, 0, rows, columns), slices.series[band][RUN]
             if self._codes.size <= _MOST_DETAILED:
                 self._part_tiles(canvas, band)
-                for row, column in np.ndindex(rows, columns):
-                    self._mark_tile(canvas, slices, (band, row, column))
+                self._mark_tiles(canvas, slices, band)
                 self._outline_working(canvas, slices, band)
             ends.append(
                 EndLabel(
@@ -142,12 +141,17 @@ class StabilityMapChart(AxesChart):
         for y in self.up(self._bottom(band) + np.arange(1, rows)):
             canvas.painter.fillRect(QRectF(box.left(), y - 1, box.width(), 2), paper)
 
+    def _mark_tiles(self, canvas: Canvas, slices: Slices, band: int) -> None:
+        """Mark those that have been trained, if there is room."""
+        tile = self._box(band, 0, 0).adjusted(1, 1, -1, -1)
+        if min(tile.width(), tile.height()) >= 1.15 * self.em:
+            for row, column in np.argwhere(self._codes[band] >= 0).tolist():
+                self._mark_tile(canvas, slices, (band, row, column))
+
     def _mark_tile(self, canvas: Canvas, slices: Slices, place: tuple[int, int, int]) -> None:
         tile, em = self._box(*place).adjusted(1, 1, -1, -1), self.em
         if self._edges and slices.shown[1] == LR and tile.height() > 2.2 * em:
             tile.adjust(0, 0, 0, -0.9 * em)  # The edge's mark stands there.
-        if self._codes[place] < 0 or min(tile.width(), tile.height()) < 1.15 * em:
-            return
         verdict, (x, y) = VERDICTS[self._codes[place]], (tile.center().x(), tile.center().y())
         ink = ink_on(QColor(*self.colours[place].tolist()))
         note = failures(slices.sweep.counts(slices.index(*place)))

@@ -160,6 +160,7 @@ class Stage(Guarded, QWidget):
             self.slide.setGeometry(room)
             yield from self.slide.frame(script)
             self.vote.refresh(narration.may_vote(self._lecture) and not self._workspace.presenting)
+            yield from self.under.sweep_frame()
         self.mirror.setGeometry(room)
         self.mirror.reflect(mirrored)
 

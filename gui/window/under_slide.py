@@ -1,5 +1,7 @@
 """The strip under the slide at the desk: the beat's paragraph, or else the results in words."""
 
+from collections.abc import Iterator
+
 from PySide6.QtWidgets import QWidget
 
 from normlab.engine.experiments.view import Work
@@ -49,7 +51,7 @@ class UnderSlide(QWidget):
             height = max(height, self.evidence.height_within(width, height or most))
         if with_table:
             height = height or most
-            self._show_sweep(theme, width, height)
+            self._place_sweep(theme, width, height)
         self.setFixedHeight(height)
         self.paragraph.say(lead, prose, theme)
         for part, shown in ((self.paragraph, with_prose), (self.evidence, with_cards)):
@@ -69,7 +71,7 @@ class UnderSlide(QWidget):
             self.evidence = RunCards(self._workspace.data, theme, self)
             self._curves = None
 
-    def _show_sweep(self, theme: Theme, width: int, height: int) -> None:
+    def _place_sweep(self, theme: Theme, width: int, height: int) -> None:
         data = self._workspace.data
         if not self.table:
             self.table = SweepTable(data)
@@ -78,5 +80,10 @@ class UnderSlide(QWidget):
         split = width * 2 // 3 if self._workspace.sweep.playing else width
         self.table.setGeometry(0, 0, split, height)
         self._curves.setGeometry(split, 0, width // 3, height)
-        self.table.refresh()
-        self._curves.refresh()
+
+    def sweep_frame(self) -> Iterator[None]:
+        """Bring a sweep's table and curves up to date, yielding before each."""
+        for part in (self.table, self._curves):
+            if part and not part.isHidden():
+                yield
+                part.refresh()
