@@ -1,6 +1,7 @@
 """A student's tasks, drawn from their name or number. Nothing here trains."""
 
 import hashlib
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from normlab.engine.wording.plain_numbers import decimal
 SET_VERSION = 1  # Raise it whenever the draw or the table changes: old answers no longer fit.
 _DIAGNOSED, _PREDICTED, _SURVIVED = 5, 3, 2  # in each set: faults, other faults and near misses
 _LOOK_ALIKES = str.maketrans("ı‘’ʼ‐–—−", "i'''----")
+_GREEK_ACCENTS = re.compile("(?<=[α-ω])[\u0300-\u036f]+")  # Capitals are written without them.
 _Item = TypeVar("_Item")
 
 
@@ -100,7 +102,7 @@ def student_key(typed: str) -> str:
     plain_digits = "".join(str(unicodedata.decimal(each, each)) for each in visible)
     # Turkish has an i with a dot and one without, and both have I among their capitals.
     alike = plain_digits.translate(_LOOK_ALIKES).replace("i\N{COMBINING DOT ABOVE}", "i")
-    return unicodedata.normalize("NFC", alike)
+    return unicodedata.normalize("NFC", _GREEK_ACCENTS.sub("", alike))
 
 
 def _is_blank(character: str) -> bool:
