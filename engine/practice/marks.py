@@ -12,7 +12,16 @@ from normlab.engine.practice.handed_in import Found, HandedIn, Unread
 from normlab.engine.practice.tasks import Task, student_key, tasks_for
 
 MARKED_SET = 1  # If any set counted, a student could hand in the best of many.
-_NUMBER_OR_DATE = re.compile(r"\d[\d\s.,:/%eE+-]*")
+_MONTH = (
+    "(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|"
+    "oct(ober)?|(nov|dec)(ember)?)"
+)
+_READ_AS_A_VALUE = re.compile(
+    rf"({_MONTH}[ ./-]?)?\d[\d\s.,:/%e+-]*({_MONTH}[\d ./-]*)?|true|false", re.IGNORECASE
+)
+_INVISIBLE = re.compile(
+    "[\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]"
+)  # from pasting
 _NUMBER_THAT_EXCEL_KEEPS = re.compile(r"[1-9]\d{0,10}")
 
 
@@ -43,7 +52,7 @@ def _student_of(found: Found) -> str:
 
 
 def _mark(found: Sequence[Found]) -> Mark:
-    student = " ".join(_student_of(found[0]).split())
+    student = " ".join(_INVISIBLE.sub("", _student_of(found[0])).split())
     sheets = [each.sheet for each in found if isinstance(each, HandedIn)]
     counted = [sheet for sheet in sheets if sheet.set_number == MARKED_SET]
     mark = Mark(student, files=" | ".join(each.file for each in found))
@@ -90,8 +99,10 @@ def _oddities(tasks: Sequence[Task], sheets: Sequence[Sheet]) -> Iterator[str]:
 
 
 def _as_text(student: str) -> str:
-    """A spreadsheet would read 007 as 7 and 3-12 as a date, and would round a long number."""
-    changed = _NUMBER_OR_DATE.fullmatch(student) and not _NUMBER_THAT_EXCEL_KEEPS.fullmatch(student)
+    """A spreadsheet would read 007 as 7 and mar2145 as a date, and round a long number."""
+    changed = _READ_AS_A_VALUE.fullmatch(student) and not _NUMBER_THAT_EXCEL_KEEPS.fullmatch(
+        student
+    )
     return f"'{student}" if changed else student
 
 

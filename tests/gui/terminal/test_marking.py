@@ -142,13 +142,20 @@ def test_zips_are_followed_only_so_deep():
 
 def test_names_stay_text():
     changed = ["=1+1", "+1", "-2", "@a", "007", "3-12", "1e5", "1234567890123456"]
-    kept = ["20231234", "李雷", 'O\'Neil, "Al"']
+    changed += ["mar2145", "Sept 3", "3-Jan", "True"]
+    kept = ["20231234", "李雷", 'O\'Neil, "Al"', "May", "mark2", "علی\u200cرضا"]
     for number, name in enumerate([*changed, *kept]):
         hand_in(f"={number}.txt", f"\t{name}", [])
     marks = mark()
     assert set(marks) == {*kept, *(f"'{name}" for name in changed)}
     assert marks["'=1+1"]["files"] == "'=0.txt"
     assert Path("out/marks.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+
+
+def test_a_pasted_number_is_listed_without_its_invisible_marks():
+    hand_in("a.txt", "\u202a20231234\u202c")
+    hand_in("b.txt", "\ufeff007\u200b")
+    assert set(mark()) == {"20231234", "'007"}
 
 
 @pytest.mark.parametrize("out", ["site", "site/marks"])
