@@ -61,7 +61,8 @@ class Progress:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        make_folder(self.folder)
+        if not os.path.isdir(self.folder):  # A read-only one still gives up its answers.
+            make_folder(self.folder)
         lock = QLockFile(str(self.folder / "lock"))
         # A drive that has no locks can still hold answers.
         if not lock.tryLock(_LOCK_WAIT_MS) and lock.error() == QLockFile.LockError.LockFailedError:

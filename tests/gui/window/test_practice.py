@@ -178,6 +178,18 @@ def test_a_full_disk_reveals_nothing_and_a_damaged_file_loses_nothing(app, monke
     assert (folder / "set-1.damaged").read_bytes() == b'{"stud'
 
 
+@pytest.mark.rehearsal
+def test_answers_in_a_read_only_folder_can_still_be_handed_in(app, answer, monkeypatch, tmp_path):
+    (ada := Student(app, "Ada")).answer()
+    before, folder = ada.stored, Progress("Ada", pytest.fail).folder
+    monkeypatch.setattr(files.os, "access", lambda path, _: folder not in (path, *path.parents))
+    path = answer(tmp_path / "mine.txt")
+    app.press("Return", "Down", "Return")
+    assert "read-only" in ada.page.message.text
+    app.press("Ctrl+S")
+    assert read_sheet(path).answers == before
+
+
 def test_the_work_behind_practice_is_paused_and_no_key_reaches_it(app):
     app.playback.set_pace("Slow motion")
     app.press("N")
