@@ -86,6 +86,9 @@ class Progress:
                 break
             except InputError as error:
                 damaged[path] = error
+        for failure in damaged.values():
+            if not sheet and isinstance(failure.__cause__, OSError):  # The file may be whole.
+                raise failure
         if damaged:
             for path in damaged:
                 _set_aside(path)

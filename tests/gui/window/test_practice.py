@@ -190,6 +190,19 @@ def test_answers_in_a_read_only_folder_can_still_be_handed_in(app, answer, monke
     assert read_sheet(path).answers == before
 
 
+def test_a_drive_that_fails_for_a_moment_does_not_start_the_set_again(app, monkeypatch):
+    def failing(*_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    (ada := Student(app, "Ada")).answer()
+    before = ada.stored
+    with monkeypatch.context() as drive:
+        drive.setattr(files.Path, "open", failing)
+        ada.session.reload()
+    assert "Input/output error" in ada.page.message.text
+    assert ada.session.sheet.answers == ada.stored == before
+
+
 def test_the_work_behind_practice_is_paused_and_no_key_reaches_it(app):
     app.playback.set_pace("Slow motion")
     app.press("N")
