@@ -68,9 +68,11 @@ def with_change(
 def _joined(own: Sequence[Incident], new: Incident) -> list[Incident]:
     """Bad batches add to those of their kind that start at their step, and wait for any others."""
     if new.spoils_batches:
-        for old in (each for each in own if each.spoils_batches):
-            if (old.step, old.kind) == (new.step, new.kind):
-                longer = old._replace(steps=old.steps + new.steps)
+        spoiling = [each for each in own if each.spoils_batches]
+        for old in spoiling:
+            longer = old._replace(steps=old.steps + new.steps)
+            has_room = not any(old.step < each.step < longer.stop for each in spoiling)
+            if (old.step, old.kind) == (new.step, new.kind) and has_room:
                 return [*(each for each in own if each != old), longer]
             if old.step < new.stop and new.step < old.stop:
                 return _joined(own, new._replace(step=old.stop))

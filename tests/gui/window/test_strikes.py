@@ -70,6 +70,12 @@ def test_strikes_in_a_row_add_up_or_wait_their_turn(app):
     assert incidents(app) == [(), ()]
 
 
+def test_a_strike_that_has_no_room_to_add_up_waits_too(app):
+    app.step_to(2)
+    app.press("J", "Shift+J", "J")
+    assert incidents(app)[0] == (Incident(2, "junk"), Incident(7, "repeated"), Incident(12, "junk"))
+
+
 def test_before_training_a_strike_says_what_to_do(app):
     app.press("J")
     assert incidents(app) == [(), ()]
