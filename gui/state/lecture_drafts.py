@@ -11,7 +11,7 @@ from normlab.engine.base.errors import InputError
 from normlab.engine.base.files import make_folder, stem_for, write_atomically
 from normlab.engine.formats.cuts import marks_at_cuts, with_cuts_moved
 from normlab.engine.formats.decks import DeckRange
-from normlab.engine.formats.lectures import Entry, Outline, read_outline
+from normlab.engine.formats.lectures import Entry, Outline, expand, read_outline
 from normlab.engine.formats.sources import is_built_in, lesson_id
 from normlab.gui.desktop.folders import config_folder
 from normlab.gui.state.document import new_name
@@ -94,13 +94,20 @@ def _read_marks(lecture: Path) -> dict[str, dict[int, str]]:
     return {}
 
 
+def _lacks_pages(outline: Outline, deck: Path) -> bool:
+    ranges = (each for each in outline.entries if isinstance(each, DeckRange) and each.deck == deck)
+    return bool(expand(Outline("", tuple(ranges))).problems)
+
+
 def note_marks(lecture: Path, outline: Outline) -> None:
-    """Note which pages the lessons follow. A deck that cannot be read keeps its marks."""
+    """Note which pages the lessons follow. A deck that lacks listed pages keeps its marks."""
     before = _read_marks(lecture)
     marks = dict(before)
     for deck in outline.decks:
         with suppress(InputError):
-            marks[str(deck)] = marks_at_cuts(outline, deck)
+            now = marks_at_cuts(outline, deck)
+            if now.keys() != marks.get(str(deck), {}).keys() or not _lacks_pages(outline, deck):
+                marks[str(deck)] = now
     if (marks := {deck: each for deck, each in marks.items() if each}) != before:
         with suppress(InputError):  # The lessons then keep their page numbers.
             make_folder(_folder())

@@ -335,3 +335,12 @@ def test_a_lesson_stays_after_its_page_when_pages_are_added_before_it(mixed, dec
     app.until(lambda: "lessons have moved" in app.message, 10)
     app.press("Ctrl+4", "Ctrl+Z")
     assert lesson_follows(launch()) == 3
+
+
+@slow
+def test_an_export_of_a_few_pages_does_not_lose_a_lesson_its_page(mixed, deck, launch):
+    mixed.close()
+    for pages in ("abcde", "de", "xabcde"):
+        write_deck(deck, len(pages), words=list(pages))
+        (app := launch()).close()
+    assert app.lecture.playlist.outline.entries[0].last == 3
