@@ -107,13 +107,16 @@ class Arrangement(QObject):
         self._tiles = None
         self.changed.emit()
 
+    def _say_soon(self, message: str) -> None:
+        """Opening or saving a lecture clears what has been said."""
+        QTimer.singleShot(0, self, lambda: self.notice.emit(message))
+
     def _follow_pages(self) -> None:
         """Keep the lessons after their pages, as an edit that can be undone."""
         source, outline = self._playlist.source, self._playlist.outline
         if (followed := following_marks(source, outline)) != outline:
             self._take_step(_Version(followed, []))
-            # Opening a lecture clears what has been said.
-            QTimer.singleShot(0, self, lambda: self.notice.emit(_MOVED))
+            self._say_soon(_MOVED)
         else:
             note_marks(source, outline)
             self.refresh()
@@ -231,8 +234,13 @@ class Arrangement(QObject):
             else:
                 self._keep_draft()
         elif draft_file(source).exists():
-            self.notice.emit(f"This lecture's unsaved order is damaged: {draft_file(source)}")
+            self._say_soon(f"This lecture's unsaved order is damaged: {draft_file(source)}")
         self._follow_pages()
+        if self.conflict:
+            self._say_soon(
+                f"{source.name} has changed on disk, but this is the order that was left unsaved. "
+                "To see the file's, press Put back in the sorter."
+            )
 
     def _keep_draft(self) -> None:
         source = self._playlist.source

@@ -245,3 +245,14 @@ def test_every_view_can_be_added(app):
         (beat,) = load_experiment(app.lecture.playlist.items[row]).lesson.beats
         assert (beat.view.show, app.message) == (view, "")
         app.press("Esc")
+
+
+@pytest.mark.rehearsal
+def test_opening_tells_of_an_unsaved_order_that_hides_a_newer_file_or_is_damaged(launch, week):
+    sorter_of(app := launch(week))
+    app.press("Delete")
+    assert launch(week).message == ""
+    week.write_text('lessons = ["deck.pdf#5"]')
+    assert "week.toml has changed" in launch(week).message
+    draft_file(week).write_text("{")
+    assert "unsaved order is damaged" in launch(week).message
