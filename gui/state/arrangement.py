@@ -34,6 +34,7 @@ from normlab.gui.state.lecture_drafts import (
 from normlab.gui.state.playlist import Playlist
 
 _MOVED = "The PDF's pages have moved, and the lessons have moved with them."
+_REPLACED = "This replaces another unsaved order of this lecture. Undo, in the sorter, shows that."
 
 
 class _Version(NamedTuple):
@@ -75,7 +76,7 @@ class Arrangement(QObject):
         self._digest = ""  # of the file that the edits began from
         self._undone: list[_Version] = []
         self._earlier: list[_Version] = []
-        self.at_risk = False  # Its draft could not be written.
+        self._kept: Outline | None = None  # the draft as this window last read or wrote it
         playlist.opened.connect(self._opened)
         playlist.wanted.connect(self._follow_place)
         playlist.images.deck_changed.connect(self._follow_pages)
@@ -223,7 +224,7 @@ class Arrangement(QObject):
         self.selection = []
         self._earlier.clear()
         self._undone.clear()
-        self.at_risk = False
+        self._kept = self._playlist.outline
         self._saved, self._digest = self._playlist.outline, digest_of(self.own_file)
         if draft := read_lecture_draft(source):
             self._saved = None
@@ -243,16 +244,27 @@ class Arrangement(QObject):
             )
 
     def _keep_draft(self) -> None:
-        source = self._playlist.source
-        self.at_risk = False
+        source, outline = self._playlist.source, self._playlist.outline
+        draft = read_lecture_draft(source)
+        if draft and draft.outline not in (self._kept, outline):  # Another window wrote it.
+            self._earlier.append(_Version(draft.outline, []))
+            self._say_soon(_REPLACED)
         try:
             if self.modified:
-                write_lecture_draft(source, LectureDraft(self._playlist.outline, self._digest))
-            elif read_lecture_draft(source):
+                write_lecture_draft(source, LectureDraft(outline, self._digest))
+            elif draft:
                 delete_lecture_draft(source)
+            self._kept = outline
         except InputError as error:
-            self.at_risk = self.modified
             self.notice.emit(f"Save the lecture, or this order will not be kept: {error}")
+
+    def keep(self) -> bool:
+        """Return whether this order will outlast the window. Another's draft is left alone."""
+        source = self._playlist.source
+        if self.modified and not read_lecture_draft(source):
+            self._keep_draft()
+        draft = read_lecture_draft(source)
+        return not self.modified or (draft is not None and draft.outline == self._playlist.outline)
 
     def put_back(self) -> None:
         """Take up the lecture as its file now is. Undo brings back what was here."""

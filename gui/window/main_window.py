@@ -420,7 +420,7 @@ class MainWindow(Guarded, QMainWindow):
         """Quit, unless work would be lost and this very warning is not on show already."""
         on_show = self.stage.message.text
         refused = self.typing.refused_texts()
-        safe = self.opener.drafts.keep() and not (refused or self.sorting.arrangement.at_risk)
+        safe = all([self.opener.drafts.keep(), self.sorting.arrangement.keep(), not refused])
         warning = _WAITING if safe else _UNSAFE
         heeded = on_show == warning and self._warned == (warning, refused)
         if (self.exporter.busy or not safe) and not heeded:

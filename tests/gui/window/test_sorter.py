@@ -253,6 +253,23 @@ def test_opening_tells_of_an_unsaved_order_that_hides_a_newer_file_or_is_damaged
     app.press("Delete")
     assert launch(week).message == ""
     week.write_text('lessons = ["deck.pdf#5"]')
-    assert "week.toml has changed" in launch(week).message
+    app = launch(week)
+    assert "week.toml has changed" in app.message
+    app.close()
     draft_file(week).write_text("{")
     assert "unsaved order is damaged" in launch(week).message
+
+
+@pytest.mark.rehearsal
+def test_two_windows_lose_no_unsaved_order_unseen(launch, week):
+    first, second = launch(week), launch(week, beside=True)
+    for app, key in ((first, "Delete"), (second, "Ctrl+Right")):
+        app.activate()
+        sorter = sorter_of(app)
+        app.press(key)
+    assert "another unsaved order" in sorter.message.text
+    assert not first.window.close()
+    second.press("Ctrl+Z")
+    assert taught(second) == [2, 3, 4, 5]
+    second.click(sorter.put_back)
+    assert taught(launch(week)) == [2, 3, 4, 5]  # The first window kept its own on closing.
