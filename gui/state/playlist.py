@@ -18,7 +18,7 @@ from normlab.engine.formats.lectures import (
 )
 from normlab.engine.formats.sources import is_built_in, named_lectures
 from normlab.gui.state.downloads import FOR_LECTURE, releases_of_lesson
-from normlab.gui.state.lecture_drafts import outline_as_left
+from normlab.gui.state.lecture_drafts import outline_as_left, read_lecture_draft
 from normlab.gui.state.page_images import PageImages
 from normlab.gui.state.workspace import Workspace
 
@@ -95,9 +95,10 @@ class Playlist(QObject):
     # Which lecture
 
     def use(self, lecture: Path, even_if_empty: bool = False) -> None:
-        """Take up another lecture, or refuse it if it has nothing to show."""
+        """Take up another lecture, or refuse it if it has nothing to show and nothing unsaved."""
         outline = outline_as_left(lecture)
-        if not ((expanded := expand(outline)).items or even_if_empty):
+        expanded = expand(outline)
+        if not (expanded.items or even_if_empty or read_lecture_draft(lecture)):
             raise InputError("; ".join(expanded.problems))
         self._adopt(outline, expanded)
         self.source, self.item, self.position, self._last_page = lecture, None, -1, None
@@ -215,7 +216,9 @@ class Playlist(QObject):
 
     def go_to(self, position: int, back: bool = False) -> None:
         """Show a page, or open a lesson at its start, or with `back` where it was left."""
-        if position >= len(self.items):
+        if self.problems and not self.items:
+            self._workspace.notice.emit(" ".join(f"{problem}." for problem in self.problems))
+        elif position >= len(self.items):
             self._workspace.notice.emit(f"That was the last {'page' if self.page else 'lesson'}.")
         elif position >= 0:
             self.position = position

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from normlab.engine.base.errors import InputError
-from normlab.engine.formats.decks import DeckPage
 from normlab.engine.formats.experiment_file import read_experiment
 from normlab.engine.formats.lectures import Item
 from normlab.engine.formats.sources import (
@@ -44,13 +43,13 @@ class Startup:
         if holds_sweep(path):
             opener.show_sweep(read_sweep(path, folders))
         else:
-            file: Item = path
+            file: Item | None = path
             if is_lecture(path):
                 self._playlist.use(Path(os.path.abspath(path)))
-                file = self._playlist.items[0]
+                file = next(iter(self._playlist.items), None)
             elif is_built_in(path):
                 self._playlist.use_lecture_of(path)
-            if isinstance(file, DeckPage):
+            if not isinstance(file, Path):
                 if overrides:
                     raise InputError(
                         f"--set changes the first lesson, but {path.name} opens on a page of a PDF"

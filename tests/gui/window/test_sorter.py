@@ -273,3 +273,19 @@ def test_two_windows_lose_no_unsaved_order_unseen(launch, week):
     assert taught(second) == [2, 3, 4, 5]
     second.click(sorter.put_back)
     assert taught(launch(week)) == [2, 3, 4, 5]  # The first window kept its own on closing.
+
+
+@pytest.mark.rehearsal
+def test_an_unsaved_order_of_lost_pages_does_not_lock_its_lecture(launch, deck):
+    sorter = sorter_of(app := launch(BUILT_IN_LECTURE))
+    lessons = taught(app)
+    app.window.sorting.arrangement.insert([deck], len(lessons))
+    app.window.sorting.arrangement.selection = list(range(len(lessons)))
+    app.click(sorter.delete)
+    app.close()
+    deck.unlink()
+    assert launch(built_in_by_id()["warm-up"]).lecture.place
+    app = launch(BUILT_IN_LECTURE)
+    assert "deck.pdf is missing" in app.message
+    app.click(sorter_of(app).put_back)
+    assert taught(app) == lessons
