@@ -72,6 +72,8 @@ class Opener(QObject):
                     f"{path.name} holds no experiment; of the exported figures, only a PNG does. "
                     "To train on a document, save it as plain text"
                 )
+            elif path.suffix.lower() in (".pptx", ".ppt", ".key", ".odp"):
+                raise InputError(f"Export {path.name} as a PDF, and drop that on the window")
             elif is_config(path):
                 self.open_experiment(path, self.text_folders())
             else:

@@ -289,3 +289,11 @@ def test_an_unsaved_order_of_lost_pages_does_not_lock_its_lecture(launch, deck):
     assert "deck.pdf is missing" in app.message
     app.click(sorter_of(app).put_back)
     assert taught(app) == lessons
+
+
+@pytest.mark.rehearsal
+@pytest.mark.parametrize("name", ["talk.PPTX", "talk.key"])
+def test_dropped_slides_that_are_no_pdf_are_to_be_exported_as_one(app, tmp_path, name):
+    (slides := tmp_path / name).write_bytes(b"PK\x03\x04" + bytes(99))
+    app.drop(slides)
+    assert "as a PDF" in app.message
