@@ -15,9 +15,9 @@ from normlab.engine.formats.decks import DeckRange, is_deck
 from normlab.engine.formats.experiment_file import read_experiment, save_experiment
 from normlab.engine.formats.gathering import files_used, gather_texts
 from normlab.engine.formats.lectures import Outline, write_outline
-from normlab.engine.formats.sources import is_built_in, is_lecture
+from normlab.engine.formats.sources import is_built_in, is_lecture, lesson_id
 from normlab.gui.state.arrangement import Arrangement, with_lessons_moved
-from normlab.gui.state.drafts import as_edited
+from normlab.gui.state.drafts import as_edited, recoverable
 from normlab.gui.state.lecture import Lecture
 from normlab.gui.state.lecture_drafts import is_loose
 from normlab.gui.state.preferences import Preferences
@@ -96,8 +96,20 @@ class LectureSaver(QObject):
             self._arrangement.saved_as(path, outline, moved)
             self._preferences.remember(path)
             self.done.emit(f"Saved {path.name}")
-            if remarks := [*left_out, *_needs_elsewhere(outline, path.parent)]:
+            edits = self._edits_left_out(outline)
+            if remarks := [*edits, *left_out, *_needs_elsewhere(outline, path.parent)]:
                 self._workspace.notice.emit(" ".join([f"Saved {path.name}.", *remarks]))
+
+    def _edits_left_out(self, outline: Outline) -> list[str]:
+        """The sorter shows a lesson as edited, but the lecture's file only names it."""
+        waiting = {draft.file for draft in recoverable() if draft.attached}
+        names = [
+            lesson_id(entry) if is_built_in(entry) else entry.name
+            for entry in dict.fromkeys(outline.entries)
+            if isinstance(entry, Path)
+            and (copy.modified if (copy := self._document.copy_of(entry)) else entry in waiting)
+        ]
+        return [f"It lacks the unsaved edits of {', '.join(names)}."] if names else []
 
     def _write(self, path: Path) -> _Written:
         """Write the lecture, and a copy of each loose lesson. A failure leaves no such copy."""

@@ -297,3 +297,18 @@ def test_dropped_slides_that_are_no_pdf_are_to_be_exported_as_one(app, tmp_path,
     (slides := tmp_path / name).write_bytes(b"PK\x03\x04" + bytes(99))
     app.drop(slides)
     assert "as a PDF" in app.message
+
+
+@pytest.mark.rehearsal
+def test_saving_a_lecture_names_the_lessons_whose_edits_it_lacks(launch, week):
+    week.with_name("mine.toml").write_text(TINY_TOML)
+    week.write_text('lessons = ["mine.toml", "deck.pdf"]')
+    app = launch(week)
+    app.document.edit(lambda experiment: replace(experiment, title="Renamed"), "")
+    app.press("Ctrl+PgDown", "Ctrl+S")
+    assert "unsaved edits of mine.toml" in app.message
+    app = launch()
+    app.press("Ctrl+S")
+    assert "unsaved edits of mine.toml" in app.message
+    app.press("PgUp", "Ctrl+S", "Ctrl+PgDown", "Ctrl+S")
+    assert app.message == ""
