@@ -50,7 +50,7 @@ class OtherTasks(InputError):
 def is_right(task: Task, answer: Answer) -> bool:
     """A prediction is also right if the student's own run bore it out."""
     borne_out = task.kind == "predict" and answer.choice == answer.observed
-    return answer.choice == task.answer or (borne_out and answer.choice in task.choices)
+    return answer.choice in task.right_choices or (borne_out and answer.choice in task.choices)
 
 
 def committed_to(task: Task, *sheets: Sheet) -> list[Answer]:

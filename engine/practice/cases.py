@@ -26,6 +26,7 @@ class Case:
     faulty: RunPlan
     change: str  # in words
     outcome: str  # a key of OUTCOMES
+    also_fair: tuple[str, ...] = ()  # other outcomes that describe the same curve
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Recipe:
     changed: Mapping[str, Any]  # settings, or an incident's fields
     words: str  # for the change, with its values in braces
     outcome: str
+    also_fair: tuple[str, ...] = ()
 
     def case(self, variant: int) -> Case:
         values = SMALL_MODEL | _variant_of(self.healthy, variant) | {"seed": variant}
@@ -49,7 +51,7 @@ class Recipe:
             key: decimal(value) if isinstance(value, float) else value
             for key, value in changed.items()
         }
-        return Case(healthy, faulty, self.words.format(**written), self.outcome)
+        return Case(healthy, faulty, self.words.format(**written), self.outcome, self.also_fair)
 
 
 def with_values(plan: RunPlan, values: Mapping[str, Any]) -> RunPlan:

@@ -193,6 +193,7 @@ _FAULTS = (
             {"master_weights": False},
             "Keep the weights in 16 bits too, with no 32-bit copy.",
             "slow",
+            also_fair=("fails",),  # It levels off close to guessing.
         ),
     ),
     Fault(

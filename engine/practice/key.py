@@ -33,7 +33,7 @@ def _row(task: Task) -> tuple[object, ...]:
         task.number,
         task.kind,
         task.answer,
-        task.choices[task.answer],
+        ". Also right: ".join(task.choices[choice] for choice in task.right_choices),
         "" if task.near_miss else task.fault.name,
         "" if task.near_miss else TREATMENTS[task.fault.cure].label,
         _case_file(task),

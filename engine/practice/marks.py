@@ -67,7 +67,9 @@ def _mark(found: Sequence[Found]) -> Mark:
             answered=sum(bool(given) for _, given in answers),
             predict=sum(task.kind == "predict" for task, _ in right),
             diagnose=sum(task.kind == "diagnose" for task, _ in right),
-            by_own_run=sum(any(a.choice != task.answer for a in given) for task, given in right),
+            by_own_run=sum(
+                any(a.choice not in task.right_choices for a in given) for task, given in right
+            ),
         )
         notes += _oddities(tasks, counted)
     if practice := sorted({sheet.set_number for sheet in sheets} - {MARKED_SET}):

@@ -65,6 +65,10 @@ class Task:
         return self.case.outcome if self.kind == "predict" else self.fault.name
 
     @property
+    def right_choices(self) -> tuple[str, ...]:
+        return (self.answer, *self.case.also_fair) if self.kind == "predict" else (self.answer,)
+
+    @property
     def settings_in_words(self) -> str:
         """Of the faulty run."""
         return in_words(self.faulty)

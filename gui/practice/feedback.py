@@ -54,6 +54,8 @@ def sections(task: Task, answer: Answer) -> list[Section]:
         return [said]
     happened = Section("What happened", _chosen(task, answer.observed))
     if answer.observed == task.answer:
-        return [said, happened, Section("Why", task.explanation)]
+        fair = answer.choice in task.case.also_fair
+        both = " Your prediction describes this curve too, so it counts as right." if fair else ""
+        return [said, happened, Section("Why", task.explanation + both)]
     usual = f"{_chosen(task, task.answer)} {task.explanation} Either prediction counts as right."
     return [said, happened, Section("On most computers", usual)]

@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -15,7 +16,8 @@ from normlab.engine.practice.answers import (
     sheet_file_name,
     write_sheet,
 )
-from normlab.engine.practice.tasks import tasks_for
+from normlab.engine.practice.faults import FAULTS
+from normlab.engine.practice.tasks import Task, tasks_for
 
 SHEET = Sheet(" Łucja 李 🙂", 2, (Answer(1, "a", "b"), Answer(2, "", "", ("clip", "warm-up"))))
 QUICK = settings(max_examples=40, deadline=None, derandomize=True, database=None)
@@ -79,9 +81,17 @@ def test_the_file_name_is_safe_on_windows(name):
     assert re.fullmatch(r"normlab-[\w-]{1,40}\.txt", sheet_file_name(Sheet(name, 1, ())))
 
 
+def test_a_run_that_creeps_down_to_guessing_may_be_called_slow_or_stuck():
+    fault = FAULTS["16-bit"]
+    task = Task(1, "predict", fault, fault.recipe.case(0), "")
+    right = [choice for choice in task.choices if is_right(task, Answer(1, choice, "slow"))]
+    assert right == ["slow", "fails"]
+    assert not is_right(replace(task, kind="diagnose"), Answer(1, "fails"))
+
+
 def test_only_a_prediction_is_right_by_the_students_own_run():
     for task in tasks_for("Ann"):
-        other = next(choice for choice in task.choices if choice != task.answer)
+        other = next(choice for choice in task.choices if choice not in task.right_choices)
         assert is_right(task, Answer(task.number, task.answer, other))
         assert not is_right(task, Answer(task.number, other, task.answer))
         assert is_right(task, Answer(task.number, other, other)) == (task.kind == "predict")

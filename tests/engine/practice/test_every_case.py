@@ -8,6 +8,8 @@ from normlab.engine.practice.outcomes import outcome_beside, outcome_of
 from normlab.engine.practice.tasks import Task, tasks_for
 from tests.engine.practice.trained import giveaways_in, on_another_computer, trained
 
+GUESSING = 2.87  # the baseline of the built-in text
+
 computers = pytest.mark.parametrize(
     "computer", [lambda plan: plan, on_another_computer], ids=["here", "elsewhere"]
 )
@@ -37,6 +39,8 @@ def test_a_fault_strikes_shows_only_its_own_giveaway_and_is_cured(fault, variant
     cured = trained(computer(TREATMENTS[fault.cure].apply(case.faulty)))
     assert outcome_beside(healthy, faulty) == case.outcome != "same"
     assert giveaways_in(faulty) == [fault.name]
+    if case.outcome == "slow" and abs(faulty.mean_loss[-1] - GUESSING) < 0.1:
+        assert "fails" in case.also_fair
     assert learns(healthy) and learns(cured) and outcome_beside(healthy, cured) == "same"
 
 

@@ -25,7 +25,11 @@ def answers_of(student, wrong=(), set_number=1):
     return [
         Answer(
             task.number,
-            next(each for each in task.choices if (each != task.answer) == (task.number in wrong)),
+            next(
+                each
+                for each in task.choices
+                if (each in task.right_choices) != (task.number in wrong)
+            ),
         )
         for task in tasks_for(student, set_number)
     ]
