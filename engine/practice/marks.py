@@ -19,9 +19,8 @@ _MONTH = (
 _READ_AS_A_VALUE = re.compile(
     rf"({_MONTH}[ ./-]?)?\d[\d\s.,:/%e+-]*({_MONTH}[\d ./-]*)?|true|false", re.IGNORECASE
 )
-_INVISIBLE = re.compile(
-    "[\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]"
-)  # from pasting
+# A pasted number may bring these with it.
+_INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
 _NUMBER_THAT_EXCEL_KEEPS = re.compile(r"[1-9]\d{0,10}")
 
 
@@ -102,10 +101,9 @@ def _oddities(tasks: Sequence[Task], sheets: Sequence[Sheet]) -> Iterator[str]:
 
 def _as_text(student: str) -> str:
     """A spreadsheet would read 007 as 7 and mar2145 as a date, and round a long number."""
-    changed = _READ_AS_A_VALUE.fullmatch(student) and not _NUMBER_THAT_EXCEL_KEEPS.fullmatch(
-        student
-    )
-    return f"'{student}" if changed else student
+    if _READ_AS_A_VALUE.fullmatch(student) and not _NUMBER_THAT_EXCEL_KEEPS.fullmatch(student):
+        return f"'{student}"
+    return student
 
 
 def write_marks(folder: Path, marks: Iterable[Mark], unread: Iterable[Unread]) -> None:
