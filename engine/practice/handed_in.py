@@ -6,7 +6,6 @@ import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
@@ -107,8 +106,6 @@ def _in_zip(name: str, file: IO[bytes], depth: int) -> Iterator[Found]:
             raise InputError(f"it is a zip of over {MAX_INNER_ZIP_FILES:,} files. Unpack it")
         for member in sorted(archive.infolist(), key=lambda member: member.filename):
             inner = member.filename.replace("\\", "/")
-            with suppress(UnicodeError):  # macOS writes UTF-8 without saying so.
-                inner = inner.encode("cp437").decode()
             if not inner.endswith("/") and not any(map(_is_clutter, PurePosixPath(inner).parts)):
                 opened = partial(archive.open, member)
                 yield from _in_file(f"{name}/{inner}", member.file_size, opened, depth)

@@ -135,14 +135,6 @@ def test_a_sites_zip_is_searched_and_what_is_not_marked_is_listed(capsys):
         assert cause in row["cause"] and f"{name}: {row['cause']}" in told
 
 
-def test_a_zip_that_does_not_declare_its_utf8_keeps_its_names():
-    data = zipped({"AAAAAA/essay.pdf": b"%PDF", "B.txt": hand_in("x", "Bo").read_bytes()})
-    data = data.replace(b"AAAAAA", "李雷".encode()).replace(b"B.txt", "é.txt".encode("cp437"))
-    Path("all.zip").write_bytes(data)
-    assert mark("all.zip")["Bo"]["files"] == "all.zip/é.txt"
-    assert rows_in("out/unread.csv")[0]["file"] == "all.zip/李雷/essay.pdf"
-
-
 def test_zips_are_followed_only_so_deep():
     data = hand_in("a.txt", "Ann").read_bytes()
     for _ in range(4):
