@@ -70,7 +70,7 @@ def sweep_events(
                     yield found
                 else:
                     missing.append(cell)
-                    if len(missing) % 100 == 0:
+                    if len(missing) % 10 == 0:
                         yield Training({})
             tasks = ((cell, layout.plan(cell)) for cell in missing)
             with closing(_train(tasks, workers, slots)) as batches:

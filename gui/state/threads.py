@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from PySide6.QtCore import QThread, Signal
 
-BATCH_SECONDS = 0.025  # every result is delivered, but in batches
+_TURN_SECONDS = 0.008  # A job delivers its items after each turn,
+_LONGEST_WAIT_SECONDS = 0.1  # and then waits until the window has them.
 
 # Qt aborts if a running thread is destroyed, so each is held here until it has ended.
 _running: set["Thread"] = set()
@@ -48,7 +49,10 @@ class Yielded(NamedTuple):
 
 
 class Job(Thread):
-    """Runs a generator, and looks for a request to stop between its yields."""
+    """Runs a generator, and looks for a request to stop between its yields.
+
+    It takes turns with the window. Sharing Python's lock would make each frame thrice as long.
+    """
 
     yielded = Signal(object)
 
@@ -58,8 +62,13 @@ class Job(Thread):
         """`receiver` must be a QObject's method, so that it is called on that object's thread."""
         super().__init__()
         self._work = work
+        self._received = threading.Event()
         self.yielded.connect(receiver)
+        self.yielded.connect(self._note_receipt)
         self.launch()
+
+    def _note_receipt(self) -> None:
+        self._received.set()
 
     def run(self) -> None:
         items: list[Any] = []
@@ -70,8 +79,10 @@ class Job(Thread):
                 while not self.stopping.is_set():
                     if (item := next(self._work)) is not None:
                         items.append(item)
-                    if items and time.monotonic() - sent_at > BATCH_SECONDS:
+                    if items and time.monotonic() - sent_at > _TURN_SECONDS:
+                        self._received.clear()
                         self.yielded.emit(Yielded(self, tuple(items)))
+                        self._received.wait(_LONGEST_WAIT_SECONDS)
                         items = []
                         sent_at = time.monotonic()
         except StopIteration as done:

@@ -41,9 +41,10 @@ from normlab.gui.state.messages import (
     TrainGhosts,
     WorkerCommand,
 )
-from normlab.gui.state.threads import BATCH_SECONDS, Thread
+from normlab.gui.state.threads import Thread
 
 _ROUND_SECONDS = 0.012  # A key takes effect after the rounds already ordered.
+_BATCH_SECONDS = 0.025  # every result is delivered, but in batches
 _PROMPT_SECONDS = 0.08  # For this long after a command, steps are reported at once.
 _MOST_LAG = 0.1  # seconds of steps made up in a burst after a delay
 _CHORE_SECONDS = 0.005  # at a time
@@ -127,7 +128,7 @@ class TrainingWorker(Thread):
         now = time.monotonic()
         race = self._race
         playing = self._steps_wanted() > 0
-        if now - self._reported_at > BATCH_SECONDS or now - self._obeyed_at < _PROMPT_SECONDS:
+        if now - self._reported_at > _BATCH_SECONDS or now - self._obeyed_at < _PROMPT_SECONDS:
             self._report()
         may_answer = now >= self._chore_due if playing else not race.rounds
         if race.has_large_runs:

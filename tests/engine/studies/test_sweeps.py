@@ -320,5 +320,6 @@ def test_closing_a_sweep_frees_the_models_of_its_unfinished_cells(monkeypatch):
     monkeypatch.setattr(cell_module, "call_is_waiting", lambda: True)
     monkeypatch.setattr(cell_module, "_in_training", trials := {})
     with closing(sweep_events(tiny(), InPlace(2))) as events:
-        assert (len(next(events).curves), len(trials)) == (2, 2)
+        curves = next(event.curves for event in events if event.curves)
+        assert (len(curves), len(trials)) == (2, 2)
     assert trials == {}
