@@ -2,6 +2,7 @@
 
 import json
 import threading
+from contextlib import suppress
 
 import pytest
 from PySide6.QtCore import QSize
@@ -155,6 +156,13 @@ def test_neighbours_are_ready_and_a_slow_page_shows_no_other(mixed, monkeypatch,
     sees_page(mixed, 4)
 
 
+def deleted(deck):
+    """Windows refuses for the moment in which a page is being read."""
+    with suppress(PermissionError):
+        deck.unlink()
+    return not deck.exists()
+
+
 @slow
 def test_a_new_export_keeps_the_place_and_open_ranges_grow(mixed, deck):
     playlist = mixed.lecture.playlist
@@ -164,7 +172,7 @@ def test_a_new_export_keeps_the_place_and_open_ranges_grow(mixed, deck):
     deck.write_bytes(whole[:500])
     mixed.until(lambda: "deck.pdf is damaged" in problem(mixed), 10)
     assert mixed.page_colour() == page_colour(4)
-    deck.unlink()
+    mixed.until(lambda: deleted(deck), 10)
     deck.with_name("new.pdf").rename(deck)
     view = mixed.window.stage.page_view
     mixed.until(lambda: view.image.width() / view.image.height() < 1.4, 10)
