@@ -83,6 +83,7 @@ def test_two_lessons_go_into_a_deck_which_is_saved_as_one_file(launch, answer, d
     assert app.lecture.playlist.items[2] == built_in_by_id()["warm-up"]
     assert sorter.unsaved.isVisible()
     saved = answer(deck.with_suffix(".toml"))
+    app.activate()  # Under Wine, a window loses the focus when it first paints a list.
     app.press("Ctrl+S")
     assert listed(saved) == ["deck.pdf#1-2", "warm-up", "deck.pdf#3-4", "if-no-skip", "deck.pdf#5-"]
     assert not sorter.unsaved.isVisible()
