@@ -159,7 +159,7 @@ def test_neighbours_are_ready_and_a_slow_page_shows_no_other(mixed, monkeypatch,
 def deleted(deck):
     """Windows refuses for the moment in which a page is being read."""
     with suppress(PermissionError):
-        deck.unlink()
+        deck.unlink(missing_ok=True)
     return not deck.exists()
 
 
