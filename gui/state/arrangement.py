@@ -260,11 +260,13 @@ class Arrangement(QObject):
 
     def keep(self) -> bool:
         """Return whether this order will outlast the window. Another's draft is left alone."""
+        if not self.modified:
+            return True
         source = self._playlist.source
-        if self.modified and not read_lecture_draft(source):
+        if not (draft := read_lecture_draft(source)):
             self._keep_draft()
-        draft = read_lecture_draft(source)
-        return not self.modified or (draft is not None and draft.outline == self._playlist.outline)
+            draft = read_lecture_draft(source)
+        return draft is not None and draft.outline == self._playlist.outline
 
     def put_back(self) -> None:
         """Take up the lecture as its file now is. Undo brings back what was here."""
